@@ -1,0 +1,43 @@
+"""Running git."""
+
+import os
+import subprocess
+from collections.abc import Mapping
+from pathlib import Path
+
+from git import Git
+
+# With no configuration from outside, no hook, filter or text conversion can run.
+ISOLATED = {"GIT_CONFIG_GLOBAL": os.devnull, "GIT_CONFIG_NOSYSTEM": "1", "GIT_ATTR_NOSYSTEM": "1"}
+# Set when the platform is itself started from a git hook; they would point every command at that repository.
+_INHERITED = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_OBJECT_DIRECTORY", "GIT_COMMON_DIR")
+SECONDS = 1800
+
+
+class GitError(Exception):
+    """git refused. The message is fit to show."""
+
+
+def run_git(
+    folder: Path,
+    *arguments: str,
+    env: Mapping[str, str] | None = None,
+    stdin: bytes | None = None,
+    allowed: tuple[int, ...] = (0,),
+) -> bytes:
+    """Standard output, whole. Any exit status but the allowed ones is a GitError."""
+    inherited = {name: value for name, value in os.environ.items() if name not in _INHERITED}
+    try:
+        done = subprocess.run(
+            [Git.GIT_PYTHON_GIT_EXECUTABLE or "git", *arguments],
+            cwd=folder,
+            env=inherited | {"GIT_TERMINAL_PROMPT": "0", "LC_ALL": "C"} | dict(env or {}),
+            input=stdin or b"",
+            capture_output=True,
+            timeout=SECONDS,
+        )
+    except subprocess.TimeoutExpired:
+        raise GitError(f"git gave no answer within {SECONDS} s.") from None
+    if done.returncode not in allowed:
+        raise GitError(done.stderr.decode(errors="replace").strip() or f"git ended with status {done.returncode}.")
+    return done.stdout
