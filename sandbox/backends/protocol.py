@@ -27,7 +27,7 @@ class Limits:
 
 @dataclass(frozen=True)
 class Job:
-    """One command. Paths are the same inside and outside; all but the system's and those named here are out of reach."""
+    """One command. Paths are the same inside and outside; only the system's and those named here can be reached."""
 
     argv: Sequence[str]
     workdir: Path
