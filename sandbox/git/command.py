@@ -2,7 +2,7 @@
 
 import os
 import subprocess
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from git import Git
@@ -19,19 +19,18 @@ class GitError(Exception):
 
 
 def run_git(
-    folder: Path,
+    folder: Path | str,
     *arguments: str,
     env: Mapping[str, str] | None = None,
     stdin: bytes | None = None,
     allowed: tuple[int, ...] = (0,),
 ) -> bytes:
     """Standard output, whole. Any exit status but the allowed ones is a GitError."""
-    inherited = {name: value for name, value in os.environ.items() if name not in _INHERITED}
     try:
         done = subprocess.run(
-            [Git.GIT_PYTHON_GIT_EXECUTABLE or "git", *arguments],
+            _command(arguments),
             cwd=folder,
-            env=inherited | {"GIT_TERMINAL_PROMPT": "0", "LC_ALL": "C"} | dict(env or {}),
+            env=_environment() | dict(env or {}),
             input=stdin or b"",
             capture_output=True,
             timeout=SECONDS,
@@ -41,3 +40,20 @@ def run_git(
     if done.returncode not in allowed:
         raise GitError(done.stderr.decode(errors="replace").strip() or f"git ended with status {done.returncode}.")
     return done.stdout
+
+
+def start_git(folder: Path, *arguments: str, keep: Sequence[int] = ()) -> subprocess.Popen[bytes]:
+    """A git to converse with. It inherits the descriptors in `keep`."""
+    pipe = subprocess.PIPE
+    return subprocess.Popen(
+        _command(arguments), cwd=folder, env=_environment(), stdin=pipe, stdout=pipe, stderr=pipe, pass_fds=keep
+    )
+
+
+def _command(arguments: Sequence[str]) -> list[str]:
+    return [Git.GIT_PYTHON_GIT_EXECUTABLE or "git", *arguments]
+
+
+def _environment() -> dict[str, str]:
+    inherited = {name: value for name, value in os.environ.items() if name not in _INHERITED}
+    return inherited | {"GIT_TERMINAL_PROMPT": "0", "LC_ALL": "C"}
