@@ -16,6 +16,10 @@ class Cancelled(Exception):
     """The caller no longer wants the result; the sandbox is already dead."""
 
 
+def never() -> bool:
+    return False
+
+
 @dataclass(frozen=True)
 class Limits:
     memory_bytes: int = 4096 * MIB
@@ -46,7 +50,7 @@ class Result:
     output: str
     seconds: float
     cpu_seconds: float
-    # "time", "memory" or "disk" where a limit ended the job.
+    # "time", "memory", "processes" or "disk" where a limit ended the job.
     exceeded: str = ""
 
 
