@@ -2,6 +2,7 @@
 
 import os
 import secrets
+import stat
 from pathlib import Path
 
 import platformdirs
@@ -13,6 +14,8 @@ def open_home() -> Path:
     home = home.expanduser().resolve()
     try:
         home.mkdir(mode=0o700, parents=True, exist_ok=True)
+        if home.stat().st_mode & stat.S_ISVTX:  # such as /tmp, which root must not close to everyone else
+            raise SystemExit(f"{home} is shared with other users. Set AUTOPLATFORM_HOME to a folder of its own.")
         home.chmod(0o700)
     except OSError as error:
         raise SystemExit(f"Cannot use {home} ({error.strerror}). Set AUTOPLATFORM_HOME to a folder of yours.") from None
