@@ -13,6 +13,7 @@ from sandbox.git.objects import Objects
 from sandbox.git.tree import Tree
 
 IDENTITY = "autoplatform <autoplatform@localhost>"
+_AFTER_TREE = len("tree \n") + 40
 
 
 class Conflict(Exception):
@@ -51,7 +52,8 @@ class Mirror:
         if (self.path / ref).exists():
             return
         with FileLock(self.path / "fetch.lock"):
-            (self.path / f"{ref}.lock").unlink(missing_ok=True)  # left by a killed fetch
+            for left_by_a_kill in (f"{ref}.lock", "shallow.lock"):
+                (self.path / left_by_a_kill).unlink(missing_ok=True)
             options = ["-q", "--no-tags", "--no-write-fetch-head", "--no-recurse-submodules", "--update-shallow"]
             self.remote("fetch", *options, "--", source, f"+{commit}:{ref}", env=env)
 
@@ -67,6 +69,8 @@ class Mirror:
         return self.objects.write("commit", text.encode(errors="replace"))
 
     def is_ancestor(self, commit: str, descendant: str) -> bool:
+        if commit == descendant or self.objects.read(descendant).startswith(f"parent {commit}".encode(), _AFTER_TREE):
+            return True
         return self.has(commit) and not self.objects.git("rev-list", "-1", commit, "--not", descendant)
 
     def replay(self, old: Tree, new: Tree, onto: Tree) -> Tree:

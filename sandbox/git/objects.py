@@ -1,15 +1,16 @@
 """The object store of a bare repository that the platform owns."""
 
+import hashlib
 import os
 import re
 import threading
+import uuid
+import zlib
 from collections.abc import Mapping
 from functools import lru_cache
-from io import BytesIO
 from pathlib import Path
 
 from git import Git
-from gitdb import IStream, LooseObjectDB
 
 from sandbox.git.command import ISOLATED, run_git
 from sandbox.git.tree import FOLDER, Entry
@@ -23,8 +24,9 @@ class Objects:
     def __init__(self, path: Path) -> None:
         self.path = path
         self._reader = Git(path)
-        self._reader.update_environment(GIT_DIR=str(path), **ISOLATED)
-        self._writer = LooseObjectDB(str(path / "objects"))
+        self._reader.update_environment(
+            GIT_DIR=str(path), GIT_COMMON_DIR=str(path), GIT_OBJECT_DIRECTORY=str(path / "objects"), **ISOLATED
+        )
         self._lock = threading.Lock()
         self.folder = lru_cache(maxsize=20_000)(self._folder)
         self.listing = lru_cache(maxsize=4)(self._listing)
@@ -45,15 +47,28 @@ class Objects:
     def read(self, id: str) -> bytes:
         with self._lock:
             try:
-                return self._reader.get_object_data(id)[3]
+                return self._read(id)
             except (OSError, ValueError):
                 # The reader may have been killed; a missing object fails again with a new one.
                 self._reader.clear_cache()
-                return self._reader.get_object_data(id)[3]
+                return self._read(id)
+
+    def _read(self, id: str) -> bytes:
+        found, _, size, content = self._reader.get_object_data(id)
+        if os.fsdecode(found) != id or len(content) != size:
+            raise ValueError(f"The reading of {id} was cut short.")
+        return content
 
     def write(self, kind: str, content: bytes) -> str:
-        stored: bytes = self._writer.store(IStream(kind.encode(), len(content), BytesIO(content))).binsha
-        return stored.hex()
+        """Always replaces the file, which mends one that a power cut left empty."""
+        whole = b"%s %d\0%s" % (kind.encode(), len(content), content)
+        id = hashlib.sha1(whole, usedforsecurity=False).hexdigest()
+        folder = self.path / "objects" / id[:2]
+        folder.mkdir(exist_ok=True)
+        draft = folder / f"tmp_obj_{uuid.uuid4().hex}"
+        draft.write_bytes(zlib.compress(whole, 1))
+        draft.replace(folder / id[2:])
+        return id
 
     def tree_of(self, commit: str) -> str:
         return self.read(commit)[len("tree ") :][:40].decode()

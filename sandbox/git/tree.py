@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
@@ -12,6 +13,16 @@ if TYPE_CHECKING:
     from sandbox.git.objects import Objects
 
 FILE, EXECUTABLE, LINK, SUBMODULE, FOLDER = "100644", "100755", "120000", "160000", "40000"
+_HIT = re.compile(rb"[0-9a-f]{40}:([^\0]+)\0(\d+)\0([^\n]*)\n")
+# Windows and macOS file systems take these spellings for .git too.
+_RESERVED = re.compile(r"\.{0,2}|(.*\\)?(\.git|git~1)[. ]*([:\\].*)?|.*\0.*", re.IGNORECASE | re.DOTALL)
+_UNSEEN = re.compile("[\u200c-\u200f\u202a-\u202e\u206a-\u206f\ufeff]")
+
+
+def check_path(path: str) -> None:
+    for name in path.split("/"):
+        if _RESERVED.fullmatch(_UNSEEN.sub("", name)):
+            raise ValueError(f"{name!r} cannot be part of a path in a repository.")
 
 
 class Entry(NamedTuple):
@@ -79,15 +90,11 @@ class Tree:
 
     def grep(self, words: Iterable[str], *, regex: bool = False, paths: Iterable[str] = ()) -> list[Match]:
         """Lines of text files that hold any of the words, at most 20 a file. `paths` are git pathspecs."""
-        patterns = [part for word in words for part in ("-e", word)]
+        patterns = [part for word in words if word and "\0" not in word for part in ("-e", word)]
         options = ["-InzE" if regex else "-InzF", "--max-count=20", *patterns, self.id, "--", *paths]
         found = self.objects.git("grep", *options, allowed=(0, 1)) if patterns else b""
-        fields = (line.split(b"\0", 2) for line in found.split(b"\n"))
-        return [
-            Match(os.fsdecode(hit[0][len(self.id) + 1 :]), int(hit[1]), hit[2].decode(errors="replace"))
-            for hit in fields
-            if len(hit) == 3
-        ]
+        hits = _HIT.findall(found)
+        return [Match(os.fsdecode(path), int(line), text.decode(errors="replace")) for path, line, text in hits]
 
     def change(self, path: str, after: bytes | None) -> Change:
         """The change that gives a path this content and keeps its mode."""
@@ -104,6 +111,9 @@ class Tree:
         )
 
     def with_entries(self, entries: Mapping[str, Entry | None]) -> Tree:
+        """Raises ValueError for a path that git would refuse, or that would be both a file and a folder."""
+        for path in entries:
+            check_path(path)
         return Tree(self.objects, self.objects.write_folder(self._edited(self.id, entries)))
 
     def differences(self, old: Tree) -> Iterator[tuple[str, Entry | None, Entry | None]]:
@@ -129,20 +139,19 @@ class Tree:
         below: dict[str, dict[str, Entry | None]] = {}
         for path, entry in entries.items():
             name, slash, rest = path.partition("/")
-            if name in ("", ".", "..") or name.lower() == ".git" or "\0" in name:
-                raise ValueError(f"{name!r} cannot be part of a path in a repository.")
+            inner = below.setdefault(name, {})
             if slash:
-                below.setdefault(name, {})[rest] = entry
-            elif entry:
-                children[name] = entry
-            else:
-                children.pop(name, None)
+                inner[rest] = entry
         for name, inner in below.items():
-            old = _folder_id(children.get(name))
-            if edited := self._edited(old, inner):
+            old = children.pop(name, None)
+            file = entries.get(name, None if _folder_id(old) else old)
+            edited = self._edited(_folder_id(old), inner)
+            if file and edited:
+                raise ValueError(f"{name!r} cannot be both a file and a folder.")
+            if file:
+                children[name] = file
+            elif edited:
                 children[name] = Entry(FOLDER, self.objects.write_folder(edited))
-            elif old:
-                del children[name]
         return children
 
     def _differences(

@@ -1,6 +1,9 @@
+from contextlib import closing
+
 import pytest
 
 from runs.delivery.repository import Repository
+from tests.support.git_server import GitServer
 
 
 @pytest.fixture
@@ -14,3 +17,10 @@ def propose(mirror):
         return repository, mirror.commit(mirror.tree(base).with_files(contents), base, "A model's change"), base
 
     return make
+
+
+@pytest.fixture
+def git_server(tmp_path, monkeypatch):
+    monkeypatch.setenv("GIT_TOKEN", GitServer.token)
+    with closing(GitServer(tmp_path / "served")) as server:
+        yield server

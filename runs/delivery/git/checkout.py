@@ -16,7 +16,7 @@ from pathlib import Path
 from runs.delivery.errors import Blocked
 from runs.delivery.git.location import GUARDS
 from sandbox.git.command import run_git
-from sandbox.git.tree import EXECUTABLE, LINK, SUBMODULE, Entry, Tree
+from sandbox.git.tree import EXECUTABLE, LINK, SUBMODULE, Entry, Tree, check_path
 
 SCRATCH = ".autoplatform-landing"
 LOCK_SECONDS = 2.0
@@ -65,6 +65,7 @@ class Checkout:
         staged, sparse = self._index([path for path, _, _ in changed])
         plan, in_the_way = [], set()
         for path, before, after in changed:
+            check_path(path)
             found, was, wanted = self._read(path), old.read(path), new.read(path)
             if found and was and found != was and found == _crlf(was):
                 was, wanted = found, wanted and _crlf(wanted)
