@@ -1,0 +1,142 @@
+"""A changed file as text and as Python, for the checks, the analysis and the risk alike."""
+
+import ast
+import re
+import warnings
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cached_property
+from importlib.util import decode_source
+from pathlib import PurePosixPath
+
+from runs.coding.proof.layout import is_test_path
+from sandbox.git.tree import LINK, SUBMODULE, Change
+
+Function = ast.FunctionDef | ast.AsyncFunctionDef
+
+# The parser reports absurd nesting as either of the last two.
+PARSE_ERRORS = (SyntaxError, ValueError, RecursionError, MemoryError)
+_FILENAME = "<patch>"
+_FIXTURE_FOLDER = re.compile(r"(?i)(?:^|/)_*(?:fixtures?|test_?data|test-data)_*/")
+_TEST_MATERIAL = re.compile(
+    r"(?i)(?:data|cases|samples?|examples?|inputs?|resources|assets|files|corpus|golden|snapshots_*)/"
+    r"|invalid|broken|malformed|corrupt|(?<![a-z])bad|syntax.?error"
+)
+_STARTS_STATEMENT = re.compile(r"(?!(?:else|elif|except|finally)\b)[A-Za-z_@]")
+
+# An odd escape in someone's string is not the platform's to print.
+warnings.filterwarnings("ignore", module=_FILENAME)
+
+
+def parse(source: str | bytes) -> ast.Module:
+    try:
+        return ast.parse(source, _FILENAME)
+    except SystemError:
+        # Early releases of Python 3.11 share the parser's depth count between threads.
+        return ast.parse(source, _FILENAME)
+
+
+def parse_readable(text: str) -> ast.Module:
+    """Leaves out the top-level statements that this Python cannot read, as the project's may be newer."""
+    lines = text.split("\n")
+    for _ in range(20):
+        try:
+            return parse("\n".join(lines))
+        except PARSE_ERRORS as error:
+            bad = (getattr(error, "lineno", None) or 1) - 1
+            starts = [index for index, line in enumerate(lines) if _STARTS_STATEMENT.match(line)]
+            start = max((index for index in starts if index <= bad), default=0)
+            end = min((index for index in starts if index > bad), default=len(lines))
+            lines[start:end] = [""] * (end - start)
+    return parse("")
+
+
+def statements(node: ast.AST) -> Iterator[tuple[ast.AST, tuple[ast.AST, ...]]]:
+    """Each statement with those that enclose it, in order. Expressions, which are most of a tree, are not entered."""
+    pending: list[tuple[ast.AST, tuple[ast.AST, ...]]] = [(node, ())]
+    while pending:
+        current, around = pending.pop()
+        yield current, around
+        fields = ("body", "handlers", "cases", "orelse", "finalbody")
+        if inner := [child for field in fields for child in getattr(current, field, ())]:
+            within = (*around, current)
+            pending += [(child, within) for child in reversed(inner)]
+
+
+@dataclass(frozen=True)
+class Version:
+    """A file on one side of a patch. A file that is not there is empty."""
+
+    path: str
+    content: bytes
+
+    @cached_property
+    def text(self) -> str:
+        if self.is_python:
+            with suppress(SyntaxError, ValueError, LookupError):  # The syntax check reports these.
+                return decode_source(self.content)
+        return self.content.decode("utf-8-sig", errors="replace").replace("\r\n", "\n")
+
+    @cached_property
+    def lines(self) -> list[str]:
+        return self.text.split("\n")
+
+    @cached_property
+    def tally(self) -> Counter[str]:
+        return Counter(filter(None, map(str.strip, self.lines)))
+
+    @cached_property
+    def whole_module(self) -> ast.Module | None:
+        try:
+            return parse(self.content)
+        except PARSE_ERRORS:
+            return None
+
+    @cached_property
+    def module(self) -> ast.Module:
+        return self.whole_module or parse_readable(self.text)
+
+    @property
+    def is_python(self) -> bool:
+        return self.path.endswith((".py", ".pyi", ".pyw"))
+
+    def source_of(self, function: Function) -> str:
+        first = min([function.lineno, *(decorator.lineno for decorator in function.decorator_list)])
+        return "\n".join(self.lines[first - 1 : function.end_lineno])
+
+
+class ChangedFile:
+    def __init__(self, change: Change) -> None:
+        self.path, self.name = change.path, PurePosixPath(change.path).name
+        self.suffix = PurePosixPath(change.path).suffix.lower()
+        self.is_new, self.is_deleted = change.before is None, change.after is None
+        self.before = Version(change.path, change.before or b"")
+        self.after = Version(change.path, change.after or b"")
+        self.is_test = is_test_path(change.path)
+
+    @property
+    def is_fixture(self) -> bool:
+        """Material that tests or generators read, which may be wrong on purpose."""
+        if re.fullmatch(r"test_.*\.py|.*_test\.py|conftest\.py", self.name):
+            return False
+        in_tests = self.is_test and bool(_TEST_MATERIAL.search(self.path) or _FIXTURE_FOLDER.search(self.path))
+        return in_tests or "testdata/" in self.path or "{{" in self.path
+
+    @property
+    def is_python_code(self) -> bool:
+        return self.after.is_python and not self.is_fixture
+
+    @cached_property
+    def added(self) -> Counter[str]:
+        """Lines that only moved or were indented are neither added nor removed."""
+        return self.after.tally - self.before.tally
+
+    @cached_property
+    def removed(self) -> Counter[str]:
+        return self.before.tally - self.after.tally
+
+
+def changed_files(patch: Iterable[Change]) -> list[ChangedFile]:
+    return [ChangedFile(c) for c in patch if c.mode not in (LINK, SUBMODULE) and c.before != c.after]
