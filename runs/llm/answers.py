@@ -7,7 +7,7 @@ from typing import Any
 from runs.llm.messages import Completion
 from runs.llm.tokens import estimate_tokens
 
-_UNFINISHED = ("length", "max_tokens", "model_length", "content_filter", "error", "abort")
+UNFINISHED = ("length", "max_tokens", "model_length", "content_filter", "error", "abort")
 
 
 def parse_json(body: bytes | str) -> Any:
@@ -42,7 +42,7 @@ def read_completion(answer: Any, prompt: str) -> Completion | None:
     if failed and not dig(answer, "usage", "total_tokens"):
         return None
     text = text_of(choice["message"].get("content")) or text_of(choice["message"].get("refusal"))
-    cut_off = failed or choice.get("finish_reason") in _UNFINISHED
+    cut_off = failed or choice.get("finish_reason") in UNFINISHED
     return with_usage(Completion(storable(text), cut_off=cut_off), answer.get("usage"), prompt)
 
 

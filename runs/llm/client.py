@@ -34,7 +34,7 @@ def complete(
     endpoint: Endpoint, messages: Sequence[Message], max_tokens: int, cancelled: Callable[[], bool] = _never
 ) -> Completion:
     """One reply, within the endpoint's deadline. Raises ProviderError or Cancelled."""
-    _check_settings(endpoint)
+    check_settings(endpoint)
     sent = [{"role": message["role"], "content": storable(message["content"])} for message in messages]
     prompt = "\n".join(message["content"] for message in sent)
     request: dict[str, Any] = {"model": endpoint.model, "messages": sent}
@@ -65,7 +65,7 @@ def check(endpoint: Endpoint) -> None:
 
     Many servers list no models, or serve more than they list, and a key may be allowed to ask but not to list.
     """
-    _check_settings(endpoint)
+    check_settings(endpoint)
     call = _Call(endpoint, time.monotonic() + min(endpoint.deadline, _CHECK_SECONDS), _never)
     found = call.models()
     if isinstance(found, Failure) and not found.status and not found.billed and call.pause(FIRST_PAUSE):
@@ -150,7 +150,7 @@ def _model_names(answer: Any) -> list[str]:
     return [name for item in listed if isinstance(name := dig(item, "id"), str)] if isinstance(listed, list) else []
 
 
-def _check_settings(endpoint: Endpoint) -> None:
+def check_settings(endpoint: Endpoint) -> None:
     try:
         parts = urlsplit(endpoint.base_url)
         usable = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0

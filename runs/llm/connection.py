@@ -28,6 +28,11 @@ class Endpoint:
     deadline: float = 600
     temperature: float | None = None
 
+    def without_key(self, text: str) -> str:
+        """Short keys are the likes of "none" and "lm-studio", which local servers take and ordinary text may hold."""
+        key = self.api_key.strip()
+        return text.replace(key, "[key]") if len(key) >= 12 else text
+
 
 class Unreachable(Exception):
     """No whole answer came. `sent` tells whether the server may have had the request."""

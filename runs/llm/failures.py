@@ -120,9 +120,7 @@ def address(endpoint: Endpoint) -> str:
 
 
 def _quote(failure: Failure, endpoint: Endpoint) -> str:
-    key = endpoint.api_key.strip()
-    text = failure.message.replace(key, "[key]") if len(key) >= 8 else failure.message
-    text = _one_line(text[:300]).rstrip(".")
+    text = _one_line(endpoint.without_key(failure.message)[:300]).rstrip(".")
     return f"HTTP {failure.status}, {text or 'nothing'}" if failure.status else text
 
 

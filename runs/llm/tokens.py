@@ -8,7 +8,7 @@ from runs.llm.messages import Message
 
 _BYTES_PER_TOKEN = 3.5
 # A server wraps each message in role markers, and may add a system prompt of its own.
-_PER_MESSAGE, _PER_REQUEST = 8, 128
+_PER_MESSAGE, PER_REQUEST = 8, 128
 _PIECE = re.compile(r"\w{1,12}|[^\w\s]{1,16}")
 
 
@@ -19,7 +19,7 @@ def estimate_tokens(text: str) -> int:
 
 def most_tokens(messages: Iterable[Message]) -> int:
     """An upper bound, to reserve: no token is shorter than a byte."""
-    return _PER_REQUEST + sum(_size(message["content"]) + _PER_MESSAGE for message in messages)
+    return PER_REQUEST + sum(_size(message["content"]) + _PER_MESSAGE for message in messages)
 
 
 def fewest_tokens(text: str) -> int:

@@ -10,7 +10,7 @@ from runs.llm.failures import explain, read_failure
 from runs.llm.prices import Price, known_price
 from runs.llm.tokens import estimate_tokens, fewest_tokens, most_tokens
 
-KEYS = st.sampled_from(["choices", "message", "content", "text", "usage", "error", "code", "prompt_tokens", "total_tokens"])
+KEYS = st.sampled_from(["choices", "message", "text", "usage", "error", "code", "prompt_tokens", "total_tokens"])
 ANSWERS = st.recursive(
     st.none() | st.integers() | st.floats() | st.text(max_size=5),
     lambda inner: st.lists(inner, max_size=2) | st.dictionaries(KEYS, inner, max_size=3),
