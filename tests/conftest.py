@@ -49,3 +49,12 @@ def make_tree(mirror):
         )
 
     return make
+
+
+@pytest.fixture
+def platform(transactional_db):
+    from tests.support.platform import Platform
+
+    running = Platform()
+    yield running
+    running.close()

@@ -1,0 +1,26 @@
+from runs.models.artifact import Artifact, Baseline, Pack
+from runs.models.attempt import Attempt
+from runs.models.call import ModelCall
+from runs.models.delivery import Delivery
+from runs.models.host import WorkerHost
+from runs.models.phase import Phase
+from runs.models.project import PolicyVersion, Project
+from runs.models.provider import Provider
+from runs.models.run import Run
+from runs.models.switch import StopSwitch
+
+__all__ = [
+    "Artifact",
+    "Attempt",
+    "Baseline",
+    "Delivery",
+    "ModelCall",
+    "Pack",
+    "Phase",
+    "PolicyVersion",
+    "Project",
+    "Provider",
+    "Run",
+    "StopSwitch",
+    "WorkerHost",
+]

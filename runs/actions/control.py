@@ -1,0 +1,141 @@
+"""Stopping runs and carrying them on."""
+
+from decimal import Decimal
+from typing import Any
+
+from approvals.errors import Conflict, Forbidden, Invalid, NotFound
+from approvals.ledger.actors import Actor
+from approvals.ledger.append import record, writing
+from approvals.models import ApprovalRequest
+from approvals.roles import Role, may, require
+from runs import lifecycle, rollout
+from runs.consent import facts_for
+from runs.leases import LEASED, revoke
+from runs.models import Artifact, Delivery, Phase, Run, StopSwitch
+from runs.outcomes import Ask
+from runs.policy import Count, Dollars, Seconds, raised
+from runs.schema import Goal, Schema
+
+
+class Resumption(Schema):
+    """What a person may add on resuming. A larger cap needs approval."""
+
+    guidance: Goal | None = None
+    token_cap: Count | None = None
+    cost_cap: Dollars | None = None
+    time_cap: Seconds | None = None
+
+    def caps(self) -> dict[str, str]:
+        return {name: str(Decimal(str(value))) for name, value in self if value is not None and name != "guidance"}
+
+
+def find_run(run_id: str) -> Run:
+    if run := Run.objects.select_related("project", "version").filter(pk=run_id).first():
+        return run
+    raise NotFound(f"There is no run {run_id}.")
+
+
+def _own_run(actor: Actor, run_id: str) -> Run:
+    run = find_run(run_id)
+    require(actor, Role.SUBMITTER, Role.ADMIN, project=run.project.name)
+    if actor.user and actor.user != run.submitter_user and not may(actor, Role.ADMIN):
+        raise Forbidden("Only its submitter or an admin may do that to a run.")
+    return run
+
+
+def _is_merging(run: Run) -> bool:
+    return run.deliveries.filter(kind=Delivery.Kind.MERGE).exclude(state=Delivery.State.FAILED).exists()
+
+
+def cancel(actor: Actor, run_id: str) -> Run:
+    with writing():
+        run = _own_run(actor, run_id)
+        if run.state not in Run.LIVE:
+            raise Conflict(f"{run} has already {run.state if run.state != 'cancelled' else 'been cancelled'}.")
+        if _is_merging(run):
+            raise Conflict(f"{run} is being merged, and it is too late to cancel. Revert it once it is done.")
+        lifecycle.end(run, Run.State.CANCELLED, "cancelled", f"Cancelled by {actor.name}.", actor)
+    return run
+
+
+def pause(actor: Actor, run_id: str) -> Run:
+    """Attempts under way are finished, so that no reply is paid for in vain; no new one starts."""
+    with writing():
+        run = _own_run(actor, run_id)
+        if run.state not in Run.ACTIVE:
+            raise Conflict(f"{run} is {run.state}; only a run under way can be paused.")
+        revoke(Run.objects.filter(pk=run.pk))
+        lifecycle.hold(run, "paused", f"Paused by {actor.name}.", actor)
+    return run
+
+
+def resume(actor: Actor, run_id: str, resumption: Resumption | None = None) -> Run:
+    resumption = resumption or Resumption()
+    with writing():
+        run = _own_run(actor, run_id)
+        if run.state not in (Run.State.FAILED, Run.State.WAITING):
+            raise Conflict(f"{run} is {run.state}; only a failed, paused or held run can be resumed.")
+        if pending := ApprovalRequest.objects.filter(run=run.id, state="pending").first():
+            raise Conflict(f"{run} waits for a decision on request {pending.pk}.")
+        twin = Run.objects.filter(fingerprint=run.fingerprint, state__in=Run.LIVE, pk__gt=run.pk).first()
+        if twin and run.state == Run.State.FAILED:
+            raise Conflict(f"{twin} is already working on the same goal.")
+        if resumption.caps():
+            _ask_for_budget(run, actor, resumption)
+        else:
+            carry_on(run, actor, resumption.guidance or "")
+    return run
+
+
+def _ask_for_budget(run: Run, actor: Actor, resumption: Resumption) -> None:
+    reasons = []
+    for name in resumption.caps():
+        old, new = getattr(run.policy, name), getattr(resumption, name)
+        if not raised(old, new):
+            raise Invalid(f"{name}: {new} is not more than the run has already.")
+        reasons.append(f"{actor.name} asks to raise the {name} from {old:,} to {new:,}.")
+    facts = facts_for(run, "raise_budget", caps=resumption.caps(), resumption=run.resumptions)
+    lifecycle.ask(
+        run,
+        Ask("budget", f"Larger budget: {run.title}", reasons, facts, {"guidance": resumption.guidance or ""}),
+        actor,
+    )
+
+
+def carry_on(run: Run, actor: Actor, guidance: str, **fields: Any) -> None:
+    """Wake a run where it stopped. Guidance about a finished result sends it back to the builder."""
+    stage = Run.Stage.BUILD if run.stage == Run.Stage.WIND_UP else run.stage
+    if stage == Run.Stage.PREFLIGHT:
+        fields["version"] = run.project.version  # nothing was built under the old one, which may be what failed
+    elif stage == Run.Stage.ESTIMATE and guidance and run.planned_by:
+        run.phases.all().delete()
+        stage = Run.Stage.PLAN
+    elif stage in (Run.Stage.VERIFY, Run.Stage.DELIVER) and guidance and not (run.reverts_id or _is_merging(run)):
+        rollout.add_rework(run, "Your change is already in the files. A person asks for more: follow their guidance.")
+        stage, fields["commit"] = Run.Stage.BUILD, ""
+    if run.reason != "paused":
+        rollout.reopen(run, run.phases.exclude(state=Phase.State.PENDING), actor)
+    if guidance:
+        fields |= {"guidance": [*run.guidance, guidance], "facts": {"guidance": Artifact.store(guidance).digest}}
+    lifecycle.wake(run, "resumed", actor, stage=stage, resumptions=run.resumptions + 1, **fields)
+
+
+def stop_everything(actor: Actor, reason: str = "") -> None:
+    """Kill all work now, and start none until `start_everything`. Runs keep their place."""
+    require(actor, Role.ADMIN)
+    with writing():
+        if StopSwitch.objects.exists():
+            return
+        StopSwitch.objects.create(actor_name=actor.name, reason=reason)
+        record("platform.stopped", actor, reason=Artifact.store(reason).digest)
+        for run in Run.objects.filter(state__in=Run.LIVE).select_related("project"):
+            lifecycle.interrupt(run)
+        for model in LEASED:
+            revoke(model._default_manager.all())
+
+
+def start_everything(actor: Actor) -> None:
+    require(actor, Role.ADMIN)
+    with writing():
+        if StopSwitch.objects.all().delete()[0]:
+            record("platform.started", actor)

@@ -1,0 +1,36 @@
+"""A dry run: preflight and an estimate, with no run and no model call."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from approvals.errors import Invalid
+from approvals.ledger.actors import Actor
+from runs.actions.submit import draft
+from runs.engine.failures import guarded
+from runs.models import Project
+from runs.outcomes import Fail
+from runs.plans import Plan
+from runs.steps.estimate import Estimate, estimate_for, over_the_caps
+from runs.steps.preflight import preflight
+from runs.workbench import Workbench
+
+
+@dataclass(frozen=True)
+class Preview:
+    test_command: str
+    targets: list[str]
+    estimate: Estimate
+    warnings: list[str]
+
+
+def preview(actor: Actor, project: Project, plan: Plan, **fields: Any) -> Preview:
+    """Takes as long as one run of the tests, unless this commit has been tested before."""
+    run = draft(actor, project, plan, **fields)
+    bench = Workbench(run)
+    outcome = guarded(bench, lambda: preflight(bench, {phase.builder for phase in plan.phases if phase.builder}))
+    if isinstance(outcome, Fail):
+        raise Invalid(outcome.detail)
+    for name, value in outcome.fields.items():
+        setattr(run, name, value)
+    expected = estimate_for(bench, plan.phases)
+    return Preview(run.test_command, run.targets, expected, over_the_caps(run, expected))

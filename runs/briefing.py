@@ -1,0 +1,84 @@
+"""What a phase has to prove, and what its builder is told."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from runs import budget
+from runs.assessment import Assessment
+from runs.coding.builder import Task
+from runs.coding.proof.account import account
+from runs.coding.proof.baseline import choose_targets
+from runs.coding.proof.prove import Claim
+from runs.judging import claim_on
+from runs.models import Attempt, Phase, Provider
+from runs.workbench import Workbench
+
+# A prompt is reserved at a token a byte, which is about four times what it costs.
+RESERVED_PER_TOKEN = 5
+SMALLEST_WINDOW = 1000
+
+
+@dataclass(frozen=True)
+class Assignment:
+    phase: Phase
+    command: str
+    claim: Claim
+    # The phase has no targets of its own; the run's are checked on the final tree.
+    proof_deferred: bool
+
+
+def assignment_of(bench: Workbench, phase: Phase) -> Assignment:
+    run, spec = bench.run, phase.spec
+    command, base = spec.test_command or run.test_command, bench.tree(phase.base)
+    baseline = bench.baseline(base, command)
+    passing = set(baseline.having("passed"))
+    if phase.kind == Phase.Kind.WHOLE:
+        targets = run.targets
+    elif phase.kind == Phase.Kind.REWORK:
+        targets = [name for name in spec.target_tests if name not in passing]
+    elif spec.target_tests or spec.test_command:
+        targets = choose_targets(baseline, spec.target_tests, bench.policy.known_failures)
+    else:
+        targets = []
+    deferred = not targets and (phase.kind == Phase.Kind.REWORK or bool(run.targets))
+    return Assignment(phase, command, claim_on(bench, base, baseline, targets), deferred)
+
+
+def window(bench: Workbench, provider: Provider) -> int:
+    """Prompt tokens: what the model can read, and what the caps can still reserve."""
+    left = budget.tokens_left(bench.run, bench.phase) if bench.lease else bench.policy.token_cap
+    return min(provider.prompt_tokens, max(SMALLEST_WINDOW, left // RESERVED_PER_TOKEN))
+
+
+def task_for(bench: Workbench, assignment: Assignment, provider: Provider, history: Sequence[Attempt] = ()) -> Task:
+    """`history` holds the chosen attempts on this base, oldest first."""
+    phase, claim, hidden = assignment.phase, assignment.claim, bench.policy.hidden_tests
+    tree, report, failing = claim.base, claim.baseline, claim.targets
+    if kept := next((attempt for attempt in reversed(history) if attempt.kept), None):
+        evidence = Assessment.model_validate(kept.assessment).evidence
+        tree, report, failing = bench.tree(kept.commit), evidence.report, [*evidence.broken, *evidence.still_failing]
+    last = history[-1] if history else None
+    return Task(
+        goal=phase.spec.goal,
+        base=claim.base,
+        tree=tree,
+        report=report,
+        failures=account(report, failing, hidden) if failing else "",
+        targets=claim.targets,
+        discarded=bench.tree(last.commit) if last and last.commit and not last.kept else None,
+        feedback=[attempt.feedback for attempt in history],
+        notes=_notes(bench, phase),
+        needs_tests=not claim.targets and not assignment.proof_deferred,
+        allowed_paths=phase.spec.allowed_paths,
+        hidden_tests=hidden,
+        form="whole" if provider.edit_form == Provider.EditForm.WHOLE else "search",
+        window=window(bench, provider),
+        approach=0,
+        site_packages=bench.environment.site_packages,
+    )
+
+
+def _notes(bench: Workbench, phase: Phase) -> list[str]:
+    run = bench.run
+    notes = [f"This is one part of a larger goal: {run.title}"] if phase.kind == Phase.Kind.PART else []
+    return [*notes, *(f"Guidance from a person: {text}" for text in run.guidance), *phase.guidance]

@@ -1,0 +1,35 @@
+"""The failures that work is expected to meet, as the reasons that a run or phase ends with."""
+
+from collections.abc import Callable
+from typing import TypeVar
+
+from runs.budget import BudgetExhausted
+from runs.coding.proof.baseline import BaselineError
+from runs.delivery.repository import RepositoryError
+from runs.leases import LeaseLost
+from runs.llm.client import ProviderError
+from runs.outcomes import Fail
+from runs.workbench import Workbench
+from sandbox.backends.protocol import Cancelled, SandboxError
+
+Result = TypeVar("Result")
+REASONS = {
+    BudgetExhausted: "budget_exhausted",
+    ProviderError: "provider_error",
+    BaselineError: "preflight_failed",
+    SandboxError: "sandbox_error",
+    RepositoryError: "repository_error",
+}
+
+
+def guarded(bench: Workbench, step: Callable[[], Result], *, timed: bool = True) -> Result | Fail:
+    try:
+        try:
+            if timed:
+                bench.check_time()
+            return step()
+        except Cancelled:
+            bench.check_time()
+            raise LeaseLost from None
+    except tuple(REASONS) as error:
+        return Fail(next(reason for kind, reason in REASONS.items() if isinstance(error, kind)), str(error))

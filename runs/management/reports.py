@@ -1,0 +1,77 @@
+"""Runs and requests as a terminal shows them."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from approvals.errors import Conflict, NotFound
+from approvals.ledger.actors import Actor
+from approvals.models import ApprovalRequest
+from approvals.roles import require
+from runs.assessment import Assessment
+from runs.models import Attempt, Run, StopSwitch
+from runs.narration import count
+
+
+def find_request(actor: Actor, name: str) -> ApprovalRequest:
+    """By its number, or by the id of the run that waits for it."""
+    if Run.objects.filter(pk=name).exists():
+        if (request := pending_request(name)) is None:
+            raise Conflict(f"Run {name} waits for no decision.")
+    elif not (request := ApprovalRequest.objects.filter(pk=name).first() if name.isdecimal() else None):
+        raise NotFound(f"There is no request or run {name}. `autoplatform list` shows them.")
+    require(actor, project=request.project)
+    return request
+
+
+def pending_request(run_id: str) -> ApprovalRequest | None:
+    return ApprovalRequest.objects.filter(run=run_id, state="pending").first()
+
+
+def run_as_json(run: Run) -> dict[str, Any]:
+    request, delivery = pending_request(run.id), run.deliveries.filter(state="done").first()
+    return {
+        **{
+            name: getattr(run, name)
+            for name in ("id", "state", "reason", "detail", "goal", "targets", "tokens", "score")
+        },
+        "project": run.project.name,
+        "cost": f"{run.cost:f}",
+        "commit": run.commit or None,
+        "branch": delivery.target if delivery else None,
+        "approval": request.pk if request else None,
+        "attempts": Attempt.objects.filter(phase__run=run, chosen=True).count(),
+        "phases": list(run.phases.order_by("id").values("key", "state", "reason", "tokens")),
+    }
+
+
+def outcome_lines(run: Run) -> Iterator[str]:
+    spent = f"{count(run.tokens, 'token')}{f', ${run.cost:.4f}' if run.cost else ''}, {run.seconds_used:.1f} s"
+    yield f"{run} {'is ' if run.state in Run.LIVE else ''}{run.state}{f' ({run.reason})' if run.reason else ''}: {spent}."
+    if run.detail:
+        yield run.detail
+    if request := pending_request(run.id):
+        yield f"Read it:   autoplatform show {request.pk}"
+        yield f"Decide it: autoplatform approve {request.pk}   (or reject {request.pk})"
+    elif run.state in (Run.State.FAILED, Run.State.WAITING):
+        yield f"Carry on:  autoplatform resume {run.id} [--guidance TEXT]"
+    elif run.state in Run.ACTIVE and (switch := StopSwitch.objects.first()):
+        yield f"All work is stopped, by {switch.actor_name}. `autoplatform stop --lift` starts it again."
+    elif run.state == Run.State.SUCCEEDED and run.deliveries.filter(kind="branch").exists():
+        yield f"Read it:   git show {run.branch}"
+        yield f"Take it:   git merge {run.branch}"
+
+
+def assessment_lines(stored: dict[str, Any]) -> Iterator[str]:
+    assessment = Assessment.model_validate(stored)
+    evidence = assessment.evidence
+    strength = ", by exit code alone" if evidence.weak else ""
+    yield f"Evidence: {evidence.verdict}{strength}. Passing: {assessment.passed_before} before, {assessment.passed_after} after."
+    lists = ("fixed", "added", "broken", "still_failing", "old_failures", "flaky")
+    for name in lists:
+        if tests := getattr(evidence, name):
+            yield f"  {name.replace('_', ' ')} ({len(tests)}): {', '.join(tests[:10])}"
+    yield f"Score: {assessment.score.total:g}/10. Risk: {assessment.risk.level}."
+    yield from (f"  {line}" for line in (*assessment.score.losses, *assessment.score.remarks, *assessment.risk.reasons))
+    for opinion in assessment.opinions:
+        yield f"Auditor {opinion.auditor}: {opinion.problem or count(len(opinion.findings), 'finding')}"
+        yield from (f"  {finding}" for finding in opinion.findings)

@@ -1,0 +1,61 @@
+"""A run's events as sentences, for whoever follows it."""
+
+from collections.abc import Callable
+from typing import Any
+
+from approvals.ledger.models import Event
+from runs.models import Attempt
+
+
+def count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def _attempt(data: dict[str, Any]) -> str:
+    phase = "" if data["phase"] == "main" else f"{data['phase']}: "
+    return f"{phase}Attempt {data['attempt']}" + (f", candidate {data['candidate'] + 1}" if data["candidate"] else "")
+
+
+def _judged(data: dict[str, Any]) -> str:
+    label = Attempt.Outcome(data["outcome"]).label
+    scored = data["outcome"] in (Attempt.Outcome.ACCEPTED, Attempt.Outcome.SCORE)
+    return f"{_attempt(data)}: {label[0].lower()}{label[1:]}" + (f", score {data['score']}/10." if scored else ".")
+
+
+def _of_plan(sentence: str) -> Callable[[dict[str, Any]], str]:
+    return lambda data: "" if data["phase"] == "main" else sentence.format(**data)
+
+
+SENTENCES: dict[str, Callable[[dict[str, Any]], str]] = {
+    "run.preflight_passed": lambda data: (
+        f"Tested {data['base'][:10]} in the {data['sandbox']} sandbox: "
+        f"{count(data['passing'], 'test')} passing, {count(data['targets'], 'target')} to fix."
+    ),
+    "run.planned": lambda data: f"The planner made {count(data['phases'], 'phase')}.",
+    "run.estimated": lambda data: f"Estimate: {count(data['tokens'], 'token')} for {count(data['phases'], 'phase')}.",
+    "run.wave_started": lambda data: f"Wave {data['wave']} starts.",
+    "attempt.started": lambda data: f"{_attempt(data)}: asking {data['model']}.",
+    "attempt.finished": _judged,
+    "attempt.interrupted": lambda data: f"{_attempt(data)} was interrupted.",
+    "phase.succeeded": _of_plan("{phase}: done."),
+    "phase.failed": _of_plan("{phase}: failed ({reason})."),
+    "phase.clashed": _of_plan("{phase}: clashed with another phase, and starts again on the new base."),
+    "phases.blocked": lambda data: f"Blocked by that: {', '.join(data['phases'][:10])}.",
+    "budget.warned": lambda data: f"80% of the {data['cap']} is used.",
+    "run.verified": lambda data: f"Verified tree {data['tree'][:10]}.",
+    "run.rebased": lambda data: f"The branch has moved to {data['base'][:10]}; testing again on it.",
+    "run.sent_back": lambda data: "The result goes back to the builder.",
+    "run.resumed": lambda data: "Resumed.",
+    "approval.requested": lambda data: f"Request {data['request']} ({data['subject']}) waits for a person.",
+    "approval.approved": lambda data: f"Request {data['request']} was approved.",
+    "approval.rejected": lambda data: f"Request {data['request']} was rejected.",
+    "approval.changes_requested": lambda data: f"Changes were requested on request {data['request']}.",
+    "approval.carried": lambda data: "The change is the same, so its approval still holds.",
+    "delivery.done": lambda data: f"{data['target']} is now at {data['commit'][:10]}.",
+}
+
+
+def narrate(event: Event) -> str:
+    """Empty for an event that is not worth a line."""
+    sentence = SENTENCES.get(event.kind)
+    return sentence(event.data) if sentence else ""

@@ -1,0 +1,65 @@
+"""The final tree, against the run's base: every target passes and nothing has regressed."""
+
+from runs.assessment import Assessment
+from runs.coding.gate import Verdict
+from runs.coding.proof.prove import recheck
+from runs.judging import claim_on, judge
+from runs.models import Phase, Run
+from runs.outcomes import Fail, Next, Rework
+from runs.workbench import Workbench
+
+
+def verify(bench: Workbench) -> Next | Rework | Fail:
+    run = bench.run
+    base, tree = bench.tree(run.base), bench.tree(run.head)
+    if tree == base:
+        return Fail("no_change", f"Nothing is left to deliver: {run.setup.branch} already has the same files.")
+    phases = list(run.phases.select_related("accepted").order_by("id"))
+    accepted = [(phase, Assessment.model_validate(phase.accepted.assessment)) for phase in phases if phase.accepted]
+    if [(phase.kind, phase.base, phase.commit) for phase in phases] == [(Phase.Kind.WHOLE, run.base, run.head)]:
+        assessment = accepted[0][1]  # this very tree was judged on this very base
+    else:
+        baseline = bench.baseline(base, run.test_command)
+        failing = set(baseline.having("failed"))
+        claim = claim_on(bench, base, baseline, [name for name in run.targets if name in failing])
+        # Phases with commands of their own may hold all the proof there is.
+        deferred = any(phase.spec.test_command and each.evidence.verdict == "proven" for phase, each in accepted)
+        assessment = judge(bench, run.test_command, claim, tree, proof_deferred=deferred)
+        if assessment.verdict.action == "retry":
+            evidence = assessment.evidence
+            return Rework(
+                f"The result as a whole falls short.\n{assessment.verdict.feedback}",
+                [*evidence.broken, *evidence.still_failing],
+            )
+        if undone := _undone_by_later_phases(bench, accepted, assessment):
+            return undone
+        assessment = _with_concerns_of_phases(assessment, accepted)
+    fields = {"commit": run.head, "assessment": assessment.stored(), "score": assessment.score.total}
+    return Next("verified", Run.Stage.DELIVER, fields, {"tree": tree.id, "evidence": assessment.evidence.verdict})
+
+
+def _undone_by_later_phases(
+    bench: Workbench, accepted: list[tuple[Phase, Assessment]], final: Assessment
+) -> Rework | None:
+    """Run a phase's own command again where the run's command does not cover its tests."""
+    run, passing = bench.run, set(final.evidence.report.having("passed"))
+    uncovered: dict[str, set[str]] = {}
+    for phase, each in accepted:
+        proven = {*each.evidence.fixed, *each.evidence.added}
+        if phase.spec.test_command and (each.evidence.weak or not proven <= passing):
+            uncovered.setdefault(phase.spec.test_command, set()).update(proven)
+    for command, names in uncovered.items():
+        evidence = recheck(bench.tester(command), bench.tree(run.head), sorted(names), bench.policy.hidden_tests)
+        if evidence.verdict != "proven":
+            return Rework(f"`{command}` passed earlier, and fails on the result as a whole.\n{evidence.feedback}")
+    return None
+
+
+def _with_concerns_of_phases(final: Assessment, accepted: list[tuple[Phase, Assessment]]) -> Assessment:
+    reasons = list(final.verdict.reasons)
+    for phase, each in accepted:
+        reasons += [
+            f"Phase {phase.key}: {reason}" for reason in each.verdict.reasons if reason not in final.verdict.reasons
+        ]
+    verdict = Verdict(action="ask" if reasons else "accept", cause="", feedback="", reasons=reasons)
+    return final.model_copy(update={"verdict": verdict, "opinions": [o for _, each in accepted for o in each.opinions]})
