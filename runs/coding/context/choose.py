@@ -1,0 +1,90 @@
+"""Fills the room in a prompt with the code that matters most."""
+
+import re
+from collections import defaultdict
+from collections.abc import Mapping
+
+from runs.coding.context.excerpts import LONGEST_LINE, Excerpt
+from runs.coding.context.files import File, Files
+from runs.coding.context.outline import walk
+from runs.coding.context.relevance import Unit, rank
+from runs.coding.context.trail import Trail
+from runs.coding.proof.layout import is_test_path
+from sandbox.git.tree import FOLDER
+
+# In characters. A first prompt takes a share of the code on the trail, within these bounds; each retry takes more.
+_SHARE, _LEAST, _MOST = 0.25, 9_000, 40_000
+_SMALL_FILE, _SMALL_TEST, _WHOLE_FORM_FILE = 2_500, 1_200, 12_000
+_PER_EXCERPT, _PER_GAP = 30, 25
+_NAMES_LISTED = 60
+
+
+def choose(trail: Trail, room: int, attempt: int, whole_files: bool) -> list[Excerpt]:
+    """Excerpts of at most `room` characters in all: tests first, as they stay the same from attempt to attempt."""
+    code = sum(file.size for path, file in trail.read.items() if not is_test_path(path))
+    named = sum(trail.read[path].size for path in trail.clues.places if path in trail.read)
+    wanted = min(max(_SHARE * code, _LEAST, named + _LEAST / 2), _MOST) * (1 + min(attempt, 4) / 2)
+    packer = _Packer(trail.read, min(room, int(wanted)))
+    scores = rank(trail)
+    for unit in sorted(scores, key=lambda unit: (-packer.worth(unit, scores[unit]), unit)):
+        file, is_test = trail.read[unit.path], is_test_path(unit.path)
+        small = _SMALL_TEST if is_test else _WHOLE_FORM_FILE if whole_files and scores[unit] > 0.5 else _SMALL_FILE
+        whole = file.size <= small and scores[unit] > 0.3
+        if not (whole and packer.take(unit.path, set(range(len(file.lines))))):
+            packer.take_unit(unit, must=scores[unit] >= 1)
+    for path in [*trail.clues.places, *trail.found, *packer.taken]:
+        if path in trail.read and (path in trail.clues.places or trail.read[path].size <= _SMALL_FILE):
+            packer.take(path, set(range(len(trail.read[path].lines))))
+    paths = sorted(packer.taken, key=lambda path: (not is_test_path(path), path))
+    return [Excerpt.of(path, trail.read[path].shown, packer.taken[path]) for path in paths]
+
+
+def overview(files: Files, most: int = _NAMES_LISTED) -> list[str]:
+    """Paths, shallowest first. Numbered siblings are given once, so that they do not drown the task's own file."""
+    listed: list[str] = []
+    folders = [""]
+    for folder in folders:
+        families: dict[str, list[str]] = defaultdict(list)
+        for name, entry in files.tree.children(folder.rstrip("/")).items():
+            path = folder + name + "/" * (entry.mode == FOLDER)
+            if not name.startswith(".") and not files.is_hidden(path):
+                families[re.sub(r"\d+", "*", path)].append(path)
+        names = [paths[0] if len(paths) == 1 else family for family, paths in families.items()]
+        if folder and len(listed) + len(names) > most:
+            break
+        listed = [path for path in listed if path != folder or not names] + names[:most]
+        folders += [name for name in names if name.endswith("/")]
+    return sorted(listed)
+
+
+class _Packer:
+    def __init__(self, read: Mapping[str, File], room: int) -> None:
+        self.read, self.room = read, room
+        self.taken: dict[str, set[int]] = {}
+
+    def worth(self, unit: Unit, score: float) -> float:
+        """A long definition is likelier to hold the fault, though not in proportion to the room that it takes."""
+        size = sum(map(len, self.read[unit.path].lines[unit.start : unit.stop]))
+        return score if score >= 1 else score / max(size / 400, 1) ** 0.15
+
+    def take(self, path: str, numbers: set[int]) -> bool:
+        lines, new = self.read[path].lines, numbers - self.taken.get(path, set())
+        cost = sum(len(lines[number]) + 1 for number in new if len(lines[number]) <= LONGEST_LINE)
+        cost += _PER_GAP * sum(number - 1 not in new for number in new)
+        cost += 0 if path in self.taken else len(path) + _PER_EXCERPT
+        if cost > self.room:
+            return False
+        self.room -= cost
+        self.taken.setdefault(path, set()).update(new)
+        return True
+
+    def take_unit(self, unit: Unit, must: bool) -> None:
+        if self.room < _PER_GAP:
+            return
+        file = self.read[unit.path]
+        frame = {piece.head for piece in walk(file.pieces) if piece.start < unit.start < piece.stop}
+        if unit.path not in self.taken:
+            frame |= set([n for p in file.pieces if p.kind == "import" for n in range(p.start, p.stop)][:15])
+        stop = unit.stop
+        while not self.take(unit.path, frame | set(range(unit.start, stop))) and must and stop > unit.start + 1:
+            frame, stop = set(), (unit.start + stop) // 2

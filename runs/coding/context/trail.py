@@ -1,0 +1,85 @@
+"""The files worth reading for a task: those on the trail from its tests, and a search only where that gives out."""
+
+import heapq
+import re
+from collections import Counter, defaultdict
+from pathlib import PurePosixPath
+
+from runs.coding.context.clues import Clues, terms
+from runs.coding.context.files import WORD, File, Files
+from runs.coding.context.imports import imported, subjects
+from runs.coding.proof.layout import is_test_path
+
+_MOST_FILES, _MOST_CHARACTERS = 80, 1_500_000
+_SEARCH_WORDS, _SEARCH_FILES = 24, 6
+_FILE_NAME = re.compile(r"(?<![\w./-])[\w./-]*\w\.[a-z]{1,4}\b(?!\()")
+_GENERATED = re.compile(r"(?:^|/)(?:node_modules|vendor|dist)/|[.-]lock(?:\.\w+)?$|\.min\.|\.(?:map|svg|po|csv)$")
+
+
+class Trail:
+    def __init__(self, files: Files, clues: Clues) -> None:
+        self.files, self.clues = files, clues
+        self.read: dict[str, File] = {}
+        # Files that were found by name or by search, with the lines that matched.
+        self.found: dict[str, list[int]] = {}
+        self._characters = 0
+        self._wanted = set(WORD.findall(clues.goal))
+        for test in clues.tests:
+            if (file := files.get(test.path)) and test.piece:
+                self._wanted |= file.words(test.piece.start, test.piece.stop)
+        tests = [test.path for test in clues.tests if test.path]
+        frames = [frame.path for test in clues.tests for frame in test.frames]
+        self._follow([*tests, *frames, *clues.places, *(path for test in tests for path in subjects(files, test))])
+        self._find_named()
+        # A goal that names a file which does not exist, and has a test for it, asks for that file and no other.
+        if not self.reaches_code and not (tests and _FILE_NAME.search(clues.goal)):
+            self._search()
+        self._follow(list(self.found))
+
+    @property
+    def reaches_code(self) -> bool:
+        return any(file.size and not is_test_path(path) for path, file in self.read.items())
+
+    def _follow(self, starts: list[str]) -> None:
+        """Nearest first. An import of a name that the tests or the goal use counts as a short step."""
+        queue = [(0, order, path) for order, path in enumerate(dict.fromkeys(starts))]
+        while queue:
+            distance, _, path = heapq.heappop(queue)
+            if distance and (len(self.read) >= _MOST_FILES or self._characters > _MOST_CHARACTERS):
+                break
+            if path in self.read or not (file := self.files.get(path)):
+                continue
+            self.read[path] = file
+            self._characters += file.size
+            for other, names in imported(self.files, path, file):
+                heapq.heappush(queue, (distance + (1 if names & self._wanted else 3), len(queue), other))
+
+    def _find_named(self) -> None:
+        """Files that the goal calls by the end of their path alone."""
+        known = [f"/{path}" for path in self.read]
+        names = {f"/{name}" for name in _FILE_NAME.findall(self.clues.goal)}
+        if endings := tuple(name for name in names if not any(path.endswith(name) for path in known)):
+            paths = [path for path in self.files.tree.entries if path.endswith(endings) and path in self.files]
+            self.found |= {path: [] for path in paths[:3]}
+
+    def _search(self) -> None:
+        """Ranks files by the rare words of the goal and the tests that their text or their path holds."""
+        goal = terms(self.clues.goal)
+        words = sorted((word for word in self._wanted if terms(word)), key=lambda word: (-len(word), word))
+        wanted = set(words[:_SEARCH_WORDS])
+        holders: dict[str, set[str]] = defaultdict(set)
+        lines: dict[str, list[int]] = defaultdict(list)
+        for match in self.files.grep(wanted):
+            if terms_there := terms(match.text[:500]) & terms(" ".join(wanted)):
+                lines[match.path].append(match.line - 1)
+                for term in terms_there:
+                    holders[term].add(match.path)
+        for path in self.files.paths():
+            for term in terms(PurePosixPath(path).stem) & goal:
+                holders[f"/{term}"].add(path)
+        scores: Counter[str] = Counter()
+        for paths in holders.values():
+            scores.update({path: 1000 // len(paths) // (1 + is_test_path(path)) for path in sorted(paths)})
+        ranked = [(path, score) for path, score in scores.most_common() if not _GENERATED.search(path)]
+        best = [path for path, score in ranked[:_SEARCH_FILES] if 3 * score >= max(ranked[0][1], 300)]
+        self.found |= {path: lines[path] for path in best}

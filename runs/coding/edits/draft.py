@@ -1,0 +1,191 @@
+"""Applies a reply's edits, all or none, to copies of the files."""
+
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import PurePosixPath
+
+from runs.coding.edits.forms import Block, Delete, EditError, Replace
+from runs.coding.edits.fragments import Overlap
+from runs.coding.edits.search import dividers, mismatch, search_and_replace
+from runs.coding.edits.source import Source
+from runs.coding.edits.whitespace import rewritten
+from runs.coding.proof.layout import is_test_path
+from sandbox.git.tree import EXECUTABLE, FILE, LINK, Change, Tree
+
+# A file that the model never saw may be overwritten only if it loses no more lines than this.
+_BLIND_LINES = 20
+_PROBLEMS_TOLD = 5
+
+
+@dataclass
+class Draft:
+    base: Tree
+    tree: Tree
+    discarded: Tree | None
+    is_hidden: Callable[[str], bool]
+    # The numbers of the lines that the model was shown, by file.
+    shown: Mapping[str, Collection[int]]
+    # The goal and the reply's prose: they say whether code that a block leaves out is meant to go.
+    intent: str = ""
+    files: dict[str, Source | None] = field(default_factory=dict)
+
+    def patch(self, edits: Sequence[Replace | Block | Delete]) -> list[Change]:
+        """The change against the base; empty if the reply holds no edit. Raises EditError with what is wrong."""
+        guesses = [edit for edit in edits if isinstance(edit, Block) and not edit.named]
+        problems: list[str] = []
+        for edit in edits:
+            try:
+                self._apply(edit)
+            except EditError as error:
+                problems.append(str(error))
+            if len(problems) == _PROBLEMS_TOLD:
+                break
+        if problems:
+            raise EditError("\n".join(dict.fromkeys(problems)))
+        # Beside real edits, a block with no name is an illustration, unless its sentence names another file.
+        changed = {path for path, source in self.files.items() if source != self._stored(self.tree, path)}
+        self._guess([block for block in guesses if not changed or (block.path and block.path not in changed)])
+        if not self.files:
+            return []
+        changes = {change.path: change for change in self.tree.changes_since(self.base)}
+        changes |= {path: self._change(path, source) for path, source in self.files.items()}
+        return [change for _, change in sorted(changes.items()) if change.before != change.after]
+
+    def _apply(self, edit: Replace | Block | Delete) -> None:
+        if edit.path and self.is_hidden(edit.path):
+            raise EditError(f"{edit.path} is reserved for hidden tests. Leave it alone.")
+        if isinstance(edit, Replace):
+            self._replace(edit)
+        elif isinstance(edit, Delete):
+            if not (edit.path in self.tree or edit.path in self.base or edit.path in self.files):
+                raise EditError(f"There is no file {edit.path} to delete. Name one file a line.")
+            self.files[edit.path] = None
+        elif edit.named:
+            self._write(edit)
+
+    def _replace(self, edit: Replace) -> None:
+        first = dividers(edit.body)[0]
+        creates = not "".join(edit.body[:first]).strip()
+        path = edit.path if creates else self._searched_path(edit)
+        if not path:
+            raise EditError("Put the file's path on the line before <<<<<<< SEARCH.")
+        current = self._current(path)
+        earlier = [] if path in self.files else [self._stored(tree, path) for tree in (self.discarded, self.base)]
+        for version in filter(None, [current, *earlier]):
+            if edited := search_and_replace(path, version, edit.body):
+                self.files[path] = edited
+                return
+        if not creates:
+            missing = f"There is no file {path}. To create it, leave the SEARCH empty."
+            raise EditError(mismatch(path, current, edit.body) if current else missing)
+        if current and current.text.strip() and (path in self.base or path in self.files):
+            raise EditError(f"An empty SEARCH creates a file, but {path} exists. Search for the lines to change.")
+        self.files[path] = _overwritten(current or Source(), edit.body[first + 1 :])
+
+    def _searched_path(self, edit: Replace) -> str:
+        """A missing or shortened name stands for the one file shown in which the SEARCH is found."""
+        if edit.path in self.files or any(
+            tree and edit.path in tree for tree in (self.tree, self.discarded, self.base)
+        ):
+            return edit.path
+        sources = self._shown_as(edit.path).items()
+        found = [path for path, source in sources if search_and_replace(path, source, edit.body)]
+        return found[0] if len(found) == 1 else edit.path
+
+    def _write(self, block: Block) -> None:
+        path, current = block.path, self._current(block.path)
+        if current is None:
+            meant = [(full, source) for full, source in self._shown_as(path).items() if _is_version(source, block)]
+            if len(meant) != 1:
+                self.files[path] = _overwritten(self._stored(self.base, path) or Source(), block.lines)
+                return
+            [(path, current)] = meant
+        self.files[path] = self._merged(path, current, block)
+
+    def _merged(self, path: str, current: Source, block: Block) -> Source:
+        overlap = Overlap.of(current, current.restored(block.lines))
+        unseen_lost = self._loses_unseen(path, overlap.lines)
+        if not unseen_lost and not (_is_code(path) and overlap.is_fragment(self.intent)):
+            return _overwritten(current, block.lines)
+        if _is_code(path) and (spliced := overlap.spliced()):
+            return spliced
+        why = "most of which you have not seen" if unseen_lost else "and it is unclear where it belongs"
+        raise EditError(f"The block for {path} is only part of that file, {why}. Change it with SEARCH and REPLACE.")
+
+    def _guess(self, blocks: Sequence[Block]) -> None:
+        """Blocks with no name count where each can only be a new version of code in one file that is not a test."""
+        claimed: set[tuple[str, str]] = set()
+        for block in blocks[:50]:
+            sources = {block.path: self._current(block.path)} if block.path in self.shown else {}
+            homes = _homes(block, sources) or _homes(block, self._shown_as(""))
+            if len(homes) > 1:
+                raise EditError(
+                    f"A code block could belong to {' or '.join(homes)}. Put the path on the line before it."
+                )
+            for path, overlap in homes.items():
+                if is_test_path(path) or (merged := self._guessed(path, overlap, block)) == overlap.source:
+                    continue
+                names = {(path, name) for name in overlap.shared() or [""]}
+                if names & claimed:
+                    raise EditError(f"Several code blocks change the same part of {path}. Send one, under its path.")
+                claimed |= names
+                self.files[path] = merged
+
+    def _guessed(self, path: str, overlap: Overlap, block: Block) -> Source:
+        # What a model adds below its definitions is a demonstration, unless the file is a script itself.
+        is_script = any(piece.kind == "other" and piece.start for piece in overlap.old)
+        return (not is_script and overlap.spliced()) or self._merged(path, overlap.source, block)
+
+    def _loses_unseen(self, path: str, lines: Sequence[str]) -> bool:
+        stored, seen = self._stored(self.tree, path), self.shown.get(path, ())
+        unseen = {line.strip() for number, line in enumerate(stored.lines if stored else ()) if number not in seen}
+        lost = unseen - {line.strip() for line in lines} - {""}
+        return len(lost) > max(len(unseen - {""}) // 2, 0 if seen else _BLIND_LINES)
+
+    def _shown_as(self, name: str) -> dict[str, Source]:
+        paths = [path for path in self.shown if not name or path.endswith("/" + name)]
+        return {path: source for path in paths if (source := self._current(path))}
+
+    def _current(self, path: str) -> Source | None:
+        if path in self.files:
+            return self.files[path]
+        source, entry = self._stored(self.tree, path), self.tree.entry(path)
+        if entry and entry.mode == LINK:
+            target = (self.tree.read(path) or b"").decode(errors="replace")
+            raise EditError(f"{path} is a link to {target}. Edit the file itself.")
+        if entry and source is None:
+            raise EditError(f"{path} is not a text file, so it cannot be edited.")
+        return source
+
+    def _stored(self, tree: Tree | None, path: str) -> Source | None:
+        entry = tree.entry(path) if tree else None
+        return Source.of(self.tree.objects.read(entry.id)) if entry and entry.mode in (FILE, EXECUTABLE) else None
+
+    def _change(self, path: str, source: Source | None) -> Change:
+        try:
+            return self.base.change(path, source.content() if source else None)
+        except UnicodeEncodeError as error:
+            character = error.object[error.start]
+            raise EditError(
+                f"{path} is saved as {error.encoding}, which has no {character!a}. Use an escape."
+            ) from None
+
+
+def _overwritten(source: Source, lines: Sequence[str]) -> Source:
+    return source.replaced(0, len(source.lines), rewritten(source.lines, source.restored(lines)))
+
+
+def _is_code(path: str) -> bool:
+    return PurePosixPath(path).suffix not in ("", ".md", ".rst", ".txt", ".json", ".yaml", ".yml", ".toml", ".html")
+
+
+def _is_version(source: Source, block: Block) -> bool:
+    overlap = Overlap.of(source, block.lines)
+    return bool(overlap.shared()) or overlap.resembles()
+
+
+def _homes(block: Block, sources: Mapping[str, Source | None]) -> dict[str, Overlap]:
+    """The files of which the block may be a new version."""
+    overlaps = {path: Overlap.of(source, source.restored(block.lines)) for path, source in sources.items() if source}
+    homes = {path: o for path, o in overlaps.items() if (_is_code(path) and o.shared()) or o.resembles()}
+    return {path: overlap for path, overlap in homes.items() if not is_test_path(path)} or dict(list(homes.items())[:1])

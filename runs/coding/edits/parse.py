@@ -1,0 +1,182 @@
+"""Cuts a builder's reply into edits, requests and prose, in one pass over its lines."""
+
+import re
+from collections.abc import Sequence
+from pathlib import PurePosixPath
+
+from runs.coding.edits.forms import Block, Delete, EditError, Replace, Reply
+from runs.coding.edits.names import LONGEST, Exists, mentioned_path, named_path, undecorated
+from runs.coding.edits.search import dividers
+from runs.coding.edits.source import split_lines
+from runs.coding.replies import without_reasoning
+
+LONGEST_REPLY = 2_000_000
+
+_OPENER, _CLOSER = re.compile(r" {0,8}<{5,9} ?SEARCH\s*"), re.compile(r" {0,8}>{5,9} ?REPLACE\s*")
+_FENCE = re.compile(r"( {0,8})(`{3,}+(?=[^`]*$)|~{3,}+)(.*)")
+_REQUEST = re.compile(r"(?:[-*] )?[`*]{0,2}(READ|FIND|DELETE|HAND ?OVER)\*{0,2}:(?:\*\*)?(.*)")
+_COMMENT = re.compile(r"#(?!!)|//|/\*|<!--|-- ")
+_ILLUSTRATES = re.compile(
+    r"(?i)\b(?:for example|example(?: usage)?:|usage|outputs?:|prints:|you (?:can|could) (?:use|call|test|run|verify))"
+    r"|\b(?:original|current|old|buggy|broken|failing) (?:code|version|function|test|implementation)\b[^.,]{0,60}:"
+    r"|^\W*(?:before|example|output)\W*$"
+)
+_TRANSCRIPT = re.compile(r"\$ |>>> |Traceback \(most|={3,} .* ={3,}$|FAILED |[.FE]+ +\[ *\d+%\]|\d+ (?:passed|failed)")
+_SHELLS = {"bash", "sh", "shell", "zsh", "console", "shell-session", "cmd", "powershell", "output", "pycon", "log"}
+_SHELL_FILES = {"", ".sh", ".bash", ".zsh", ".bat", ".cmd", ".ps1", ".env", ".log", ".example"}
+_TEXT_FILES = {".md", ".markdown", ".mdx", ".rst", ".txt", ".log", ".out"}
+
+
+def parse(text: str, exists: Exists) -> Reply:
+    """Raises EditError for a reply whose edits are not all well formed."""
+    if len(text) > LONGEST_REPLY:
+        raise EditError(f"The reply is longer than {LONGEST_REPLY:,} characters. Send a smaller change.")
+    # A lone surrogate is legal in JSON, and in no file.
+    return _Parser(split_lines(without_reasoning(text).encode(errors="replace").decode()), exists).run()
+
+
+class _Parser:
+    def __init__(self, lines: list[str], exists: Exists) -> None:
+        self.lines, self.exists, self.reply = lines, exists, Reply()
+        self.closers = _closers(lines)
+        # The last line of prose since the last edit, and the file that a SEARCH with no name of its own is for.
+        self.intro = self.path = ""
+        # The open fence around SEARCH blocks or requests, whose lines are read like any others.
+        self.wrapper = ""
+        # The fence of the last block, if that was a document which an inner fence may have ended too soon.
+        self.document_fence = ""
+
+    def run(self) -> Reply:
+        at = 0
+        while at < len(self.lines):
+            line = self.lines[at]
+            if _OPENER.fullmatch(line):
+                at = self._replace(at)
+            elif _CLOSER.fullmatch(line):
+                raise EditError("A >>>>>>> REPLACE line has no <<<<<<< SEARCH line before it.")
+            elif fence := _FENCE.fullmatch(line):
+                at = self._fence(at, fence)
+            elif request := _REQUEST.fullmatch(line.strip()):
+                self._request(request[1], request[2].strip(), at)
+            elif line.strip():
+                self.intro = line
+                self.reply.prose.append(line)
+            at += 1
+        return self.reply
+
+    def _request(self, verb: str, argument: str, at: int) -> None:
+        self.intro = ""
+        if verb == "FIND":
+            self.reply.finds.append(argument.strip("`"))
+        elif verb == "READ":
+            self.reply.reads.append(self._argument_path(argument))
+        elif verb == "DELETE":
+            self.reply.edits.append(Delete(self._argument_path(argument)))
+        else:
+            below = " ".join(self.lines[at + 1 : at + 6]).strip()
+            self.reply.handover = argument.strip("*") or below or "No reason was given."
+
+    def _argument_path(self, argument: str) -> str:
+        argument = argument if argument.startswith("`") else argument.rstrip("`")
+        layers = [argument, *undecorated(argument)]
+        return next((layer for layer in layers if self.exists(layer)), layers[-1])
+
+    def _replace(self, at: int) -> int:
+        end = self.closers.get(at)
+        if end is None or not dividers(body := self.lines[at + 1 : end]):
+            raise EditError("Each <<<<<<< SEARCH needs a ======= line and then a >>>>>>> REPLACE line.")
+        self.path = named_path(self.intro, self.exists) or mentioned_path(self.intro, self.exists)[0] or self.path
+        self.reply.edits.append(Replace(self.path, body))
+        self.intro = self.document_fence = ""
+        return end
+
+    def _fence(self, at: int, fence: re.Match[str]) -> int:
+        indent, marks, info = len(fence[1]), fence[2], fence[3].strip()
+        if self.wrapper and not info:
+            self.wrapper = ""
+            return at
+        path = _path_in_info(info, self.exists) or named_path(self.intro, self.exists)
+        if self._wraps_forms(at, path):
+            self.wrapper, self.intro = marks, path or self.intro
+            return at
+        if not path and not info and marks == self.document_fence:
+            raise EditError("A file holds ``` lines, so its end is unclear. Put it in a longer fence, such as ````.")
+        end = _fence_end(self.lines, at, indent, marks)
+        body = [line.removeprefix(" " * indent) for line in self.lines[at + 1 : end]]
+        if end == len(self.lines) and (path or "".join(body).strip()):
+            raise EditError("A code fence is never closed. Where a file holds fences, put it in a longer one.")
+        if not path and any(map(_OPENER.fullmatch, body)):
+            self.wrapper = marks
+            return at
+        self._block(path, body, re.split(r"[\s:{]", info.lower())[0])
+        self.intro, self.document_fence = "", marks if PurePosixPath(path).suffix in (".md", ".mdx") else ""
+        return end
+
+    def _wraps_forms(self, at: int, path: str) -> bool:
+        first, second = [*(line for line in self.lines[at + 1 : at + 6] if line.strip()), "", ""][:2]
+        if _OPENER.fullmatch(first) or (not path and _REQUEST.fullmatch(first)):
+            return True
+        return bool(_OPENER.fullmatch(second)) and path in ("", named_path(first, self.exists))
+
+    def _block(self, path: str, body: list[str], language: str) -> None:
+        illustrates = bool(_ILLUSTRATES.search(self.intro[-LONGEST:]))
+        if not path and not illustrates and body and (path := self._path_on_first_line(body[0])):
+            body = body[1:]
+        named = bool(path)
+        if not named:
+            path, named = mentioned_path(self.intro, self.exists)
+        suffix = PurePosixPath(path).suffix.lower()
+        if _is_diff(body, language) and suffix not in (".diff", ".patch", *_TEXT_FILES):
+            if named:
+                raise EditError("A diff cannot be applied. Send SEARCH and REPLACE, or the whole file.")
+        elif not _is_transcript(body, language, suffix if named else ".py") and (named or not illustrates):
+            self.reply.edits.append(Block(path, body, language, named))
+
+    def _path_on_first_line(self, line: str) -> str:
+        path = named_path(line, self.exists)
+        return path if path and (self.exists(path) or (_COMMENT.match(line) and "." in path)) else ""
+
+
+def _closers(lines: Sequence[str]) -> dict[int, int]:
+    """The line that ends each SEARCH block. Marker lines may be content: in pairs, or alone if that is unambiguous."""
+    closers: dict[int, int] = {}
+    waiting: list[int] = []
+    last = None
+    for number, line in enumerate(lines):
+        if _OPENER.fullmatch(line):
+            waiting.append(number)
+        elif _CLOSER.fullmatch(line) and (waiting or last is not None):
+            last = waiting.pop() if waiting else last
+            closers[last or 0] = number
+        elif _FENCE.fullmatch(line) and not waiting:
+            last = None
+    return closers
+
+
+def _fence_end(lines: Sequence[str], at: int, indent: int, marks: str) -> int:
+    depth = 1
+    for number in range(at + 1, len(lines)):
+        fence = _FENCE.fullmatch(lines[number])
+        if fence and fence[2].startswith(marks) and len(fence[1]) <= indent + 1:
+            # Models nest fences of one length. An inner one that names a language is plainly an opening.
+            depth += 1 if fence[3].strip() else -1
+            if not depth:
+                return number
+    return len(lines)
+
+
+def _path_in_info(info: str, exists: Exists) -> str:
+    """As in ```python:calc.py, ```python title="calc.py" and ```calc.py."""
+    path = named_path(re.sub(r"^[\w+-]+[: ]+(?:\w+=)?", "", info[:LONGEST]), exists)
+    return path if "." in path or "/" in path else ""
+
+
+def _is_diff(body: Sequence[str], language: str) -> bool:
+    return language in ("diff", "patch") or any(re.match(r"@@ -\d|diff --git ", line) for line in body[:3])
+
+
+def _is_transcript(body: Sequence[str], language: str, suffix: str) -> bool:
+    if suffix in _TEXT_FILES:
+        return False
+    first = next((line[:LONGEST] for line in body if line.strip()), "")
+    return bool(_TRANSCRIPT.match(first)) or (language in _SHELLS and suffix not in _SHELL_FILES)
