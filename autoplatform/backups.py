@@ -16,6 +16,7 @@ from django.contrib.auth.models import User
 from django.db import connection
 
 from approvals.commands import Error
+from approvals.ledger.checkpoints import witness_path
 from approvals.ledger.models import Event
 from autoplatform.database import applied_migrations, prepare_database, refuse_foreign, refuse_newer
 from autoplatform.server.broker import ring
@@ -54,6 +55,7 @@ def restore(source: Path) -> None:
             if (unpacked / name).exists():
                 (unpacked / name).chmod(0o600)
                 _put(unpacked / name, settings.HOME / name)
+        witness_path().unlink(missing_ok=True)  # of the database that was lost, which the backup is behind
         _load(unpacked / DATABASE)
     prepare_database()
 

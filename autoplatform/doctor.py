@@ -18,10 +18,9 @@ from django.utils import timezone
 
 from autoplatform import variables
 from autoplatform.database import explain, prepare_database
-from autoplatform.server.broker import ring
 from runs.leases import LEASED, claimable
 from runs.llm.client import ProviderError, check
-from runs.models import Provider, StopSwitch
+from runs.models import Provider, StopSwitch, WorkerHost
 from sandbox.backends.choose import choose_backend
 from sandbox.backends.protocol import SandboxError
 from sandbox.git.command import GitError, run_git
@@ -81,14 +80,11 @@ def database() -> str:
 def workers() -> str:
     if switch := StopSwitch.objects.first():
         raise Advice(f"{switch.actor_name} has stopped all work. Nothing runs until an admin lifts the stop.")
-    if ring():
-        return "running in this home"
-    now = timezone.now()
-    if any(model._default_manager.filter(lease_until__gt=now).exists() for model in LEASED):
-        return "at work on another host, or in a terminal"
-    if any(claimable(model).filter(due_at__lt=now - OVERDUE).exists() for model in LEASED):
+    if hosts := sorted(WorkerHost.alive().values_list("name", flat=True)):
+        return f"running on {', '.join(hosts)}"
+    if any(claimable(model).filter(due_at__lt=timezone.now() - OVERDUE).exists() for model in LEASED):
         raise Problem("Work is waiting and no worker takes it. Start `autoplatform serve` or `autoplatform worker`.")
-    raise Advice("None in this home. `autoplatform serve` starts them; `autoplatform run` needs none.")
+    raise Advice("None are running. `autoplatform serve` starts them; `autoplatform run` needs none.")
 
 
 def provider(name: str | None) -> str:

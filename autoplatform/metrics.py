@@ -16,7 +16,7 @@ from approvals.models import ApprovalRequest
 from approvals.roles import Role, role_of, visible_projects
 from approvals.tokens import authenticate
 from runs.leases import LEASED, claimable
-from runs.models import Run, StopSwitch
+from runs.models import Run, StopSwitch, WorkerHost
 
 
 @require_safe
@@ -56,6 +56,7 @@ def _runs() -> Iterator[Metric]:
 def _work() -> Iterator[Metric]:
     held = sum(model._default_manager.filter(lease_until__gt=timezone.now()).count() for model in LEASED)
     waited = max(_age(claimable(model).aggregate(oldest=Min("due_at"))["oldest"]) for model in LEASED)
+    yield _gauge("hosts", "Hosts whose workers are running.", WorkerHost.alive().count())
     yield _gauge("leases", "Runs and phases that a worker holds.", held)
     yield _gauge("queue_messages", "Messages that no worker has taken.", OrmQ.objects.count())
     yield _gauge("queue_wait_seconds", "How long the oldest ready work has waited for a worker.", waited)

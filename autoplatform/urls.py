@@ -1,5 +1,5 @@
 from django.contrib import admin
-from django.urls import path
+from django.urls import include, path
 from django.views.generic import RedirectView
 
 from autoplatform.metrics import metrics
@@ -10,4 +10,5 @@ urlpatterns = [
     path("", RedirectView.as_view(pattern_name="admin:index")),
     path("metrics", metrics),
     path("admin/", admin.site.urls),
+    path("", include("approvals.views")),
 ]

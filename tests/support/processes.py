@@ -46,3 +46,15 @@ def signal_all(pids, number):
     for pid in pids:
         with contextlib.suppress(ProcessLookupError):
             os.kill(pid, number)
+
+
+def working_in(folder):
+    """Live processes whose command line or current folder names the folder."""
+    found = set()
+    for process in Path("/proc").glob("[0-9]*"):
+        with contextlib.suppress(OSError):
+            if os.fsencode(folder) in (process / "cmdline").read_bytes() or (process / "cwd").readlink().is_relative_to(
+                folder
+            ):
+                found.add(int(process.name))
+    return found

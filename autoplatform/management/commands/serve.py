@@ -4,7 +4,7 @@ from typing import Any
 from django.conf import settings
 
 from approvals import commands
-from approvals.signin import first_admin_link
+from approvals.signin import first_sign_in
 from autoplatform.server.parts import add_workers_option, check_can_serve, supervise
 from autoplatform.server.web import adopt_address, listen
 
@@ -23,7 +23,7 @@ class Command(commands.Command):
         with listen(host, port) as listener:
             adopt_address(host, listener.getsockname()[1])
             self.say(f"Serving at {settings.PUBLIC_URL}/admin/ (Ctrl-C stops it)")
-            if link := first_admin_link():
-                self.say(f"To sign in, open this link. It works once.\n  {link}")
+            if path := first_sign_in():
+                self.say(f"To sign in, open this link. It works once.\n  {settings.PUBLIC_URL}{path}")
             self.stdout.flush()
             supervise(workers, listener)
