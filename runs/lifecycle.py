@@ -6,6 +6,7 @@ from typing import Any
 from django.utils import timezone
 
 from approvals.ledger.actors import SYSTEM, Actor
+from approvals.ledger.checkpoints import checkpoint
 from approvals.notifications import notify
 from approvals.requests import open_request, withdraw
 from runs.leases import revoke
@@ -52,6 +53,7 @@ def end(run: Run, state: Run.State, reason: str, detail: str, actor: Actor = SYS
         move_phases(run, run.phases.all(), Phase.State.CANCELLED, actor)
     move(run, str(state), actor, state=state, reason=reason, detail=detail, due_at=None, **fields)
     notify(f"run.{state}", project=run.project.name, run=run.id, title=f"{run} {state}: {run.title}", body=run.detail)
+    checkpoint()  # a terminal has no sweep to sign what it wrote
 
 
 def interrupt(run: Run) -> None:

@@ -25,15 +25,16 @@ class Duplicate(Conflict):
         self.run = run
 
 
-def draft(actor: Actor, project: Project, plan: Plan, **fields: Any) -> Run:
+def draft(actor: Actor, project: Project, plan: Plan, *, uncommitted: bool = False, **fields: Any) -> Run:
     """A run that is checked but not stored."""
-    require(actor, Role.SUBMITTER, Role.ADMIN, project=project.name)
+    # A replay spends nothing and delivers nothing, so it is an auditor's tool too.
+    require(actor, Role.SUBMITTER, *([Role.AUDITOR] if "replay_of" in fields else []), project=project.name)
     builders = {phase.builder for phase in plan.phases if phase.builder}
     if unknown := builders and builders - set(
         Provider.objects.filter(name__in=builders).values_list("name", flat=True)
     ):
         raise Invalid(f"phases: there is no provider called {min(unknown)}.")
-    return Run(
+    run = Run(
         project=project,
         version=project.version,
         goal=plan.goal,
@@ -44,6 +45,13 @@ def draft(actor: Actor, project: Project, plan: Plan, **fields: Any) -> Run:
         submitter_user=actor.user,
         **fields,
     )
+    if uncommitted:
+        repository = mirrors.repository_of(project)
+        mirror, tip = repository.mirror, repository.fetch(run.setup.branch)
+        run.base = mirror.commit(repository.with_uncommitted(mirror.tree(tip)), tip, "Uncommitted work")
+        # Merging would commit the user's work in progress along with the change.
+        run.overrides = run.overrides | {"policy": run.overrides.get("policy", {}) | {"merge": "never"}}
+    return run
 
 
 def submit(
@@ -56,11 +64,8 @@ def submit(
     **fields: Any,
 ) -> Run:
     """`fields` are those of the run that only trusted callers set: overrides, a recording, attendance."""
-    run = draft(actor, project, plan, **fields)
-    if uncommitted:
-        # Merging would commit the user's work in progress along with the change.
-        run.overrides = run.overrides | {"policy": run.overrides.get("policy", {}) | {"merge": "never"}}
-    pack = _snapshot(run) if uncommitted else None
+    run = draft(actor, project, plan, uncommitted=uncommitted, **fields)
+    pack = mirrors.repository_of(project).mirror.pack(run.base, f"{run.base}^") if uncommitted else None
     if not force and not uncommitted:
         _refuse_if_done(run)
     with writing():
@@ -80,14 +85,6 @@ def submit(
         }
         move(run, "submitted", actor, facts=facts, state=Run.State.QUEUED, due_at=timezone.now())
     return run
-
-
-def _snapshot(run: Run) -> bytes:
-    """Makes the run's base a commit that holds the user's uncommitted work, and returns its pack."""
-    repository = mirrors.repository_of(run.project)
-    mirror, tip = repository.mirror, repository.fetch(run.setup.branch)
-    run.base = mirror.commit(repository.with_uncommitted(mirror.tree(tip)), tip, "Uncommitted work")
-    return mirror.pack(run.base, tip)
 
 
 def _refuse_if_done(run: Run) -> None:

@@ -7,6 +7,7 @@ from datetime import timedelta
 
 from django_q.models import OrmQ
 
+from approvals.ledger.checkpoints import checkpoint
 from approvals.notifications import send_due
 from approvals.requests import expire_due
 from runs.actions.decide import settle
@@ -35,7 +36,11 @@ class _Chore:
             self.thread.start()
 
 
-CHORES = [_Chore(send_due, timedelta(seconds=2)), _Chore(keep_house, timedelta(hours=1))]
+CHORES = [
+    _Chore(checkpoint, timedelta(seconds=5)),
+    _Chore(send_due, timedelta(seconds=2)),
+    _Chore(keep_house, timedelta(hours=1)),
+]
 
 
 def sweep() -> None:

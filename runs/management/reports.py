@@ -46,7 +46,8 @@ def run_as_json(run: Run) -> dict[str, Any]:
 
 def outcome_lines(run: Run) -> Iterator[str]:
     spent = f"{count(run.tokens, 'token')}{f', ${run.cost:.4f}' if run.cost else ''}, {run.seconds_used:.1f} s"
-    yield f"{run} {'is ' if run.state in Run.LIVE else ''}{run.state}{f' ({run.reason})' if run.reason else ''}: {spent}."
+    state = f"is {run.state}" if run.state in Run.LIVE else run.state
+    yield f"{run} {state}{f' ({run.reason})' if run.reason else ''}: {spent}."
     if run.detail:
         yield run.detail
     if request := pending_request(run.id):
@@ -65,7 +66,8 @@ def assessment_lines(stored: dict[str, Any]) -> Iterator[str]:
     assessment = Assessment.model_validate(stored)
     evidence = assessment.evidence
     strength = ", by exit code alone" if evidence.weak else ""
-    yield f"Evidence: {evidence.verdict}{strength}. Passing: {assessment.passed_before} before, {assessment.passed_after} after."
+    yield f"Evidence: {evidence.verdict}{strength}."
+    yield f"  passing: {assessment.passed_before} before, {assessment.passed_after} after"
     lists = ("fixed", "added", "broken", "still_failing", "old_failures", "flaky")
     for name in lists:
         if tests := getattr(evidence, name):

@@ -36,7 +36,7 @@ def consent(bench: Workbench) -> ApprovalRequest | Ask | None:
 
 
 def _carried_forward(bench: Workbench, facts: dict[str, Any], concerns: list[str]) -> ApprovalRequest | None:
-    """The latest approval, if only the target has moved since: a clean merge of the same change, with no new concern."""
+    """The latest approval, if only the target has moved: a clean merge of the same change, with no new concern."""
     run = bench.run
     approval = next(iter(approvals(run, KIND)), None)
     if not approval or {**approval.facts, "change": facts["change"]} != facts or not {*concerns} <= {*approval.reasons}:

@@ -97,7 +97,7 @@ def over_the_caps(run: Run, expected: Estimate) -> list[str]:
         ("time_cap", expected.seconds if expected.history else None, policy.time_cap),
     ]
     return [
-        f"The estimate of {round(amount, 4):,} is above the {name} of {cap:,}. If you approve, the run still stops at the cap."
+        f"The estimate of {round(amount, 4):,} is above the {name} of {cap:,}. Approving does not lift the cap."
         for name, amount, cap in checks
         if amount and cap and amount > cap
     ]

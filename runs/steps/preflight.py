@@ -1,5 +1,8 @@
 """Before any token is spent: does the repository, the sandbox, the test command and every provider work?"""
 
+from django.conf import settings
+
+from runs.coding.agents.agent import Agent, require_local
 from runs.coding.planner import needs_plan
 from runs.coding.proof.baseline import choose_targets
 from runs.llm import client
@@ -15,6 +18,7 @@ def preflight(bench: Workbench, builders: set[str] | None = None) -> Next | Fail
     providers = _providers(bench, builders)
     if providers:
         client.warm()  # the import hides behind the first test run
+        _check_agent(bench)
     bench.doing("Reading the repository")
     run.base = run.base or bench.repository.fetch(run.setup.branch)
     base = bench.tree(run.base)
@@ -25,7 +29,7 @@ def preflight(bench: Workbench, builders: set[str] | None = None) -> Next | Fail
         if (policy.cost_cap or policy.phase_cost_cap or policy.monthly_cost_cap) and provider.price() is None:
             return Fail(
                 "preflight_failed",
-                f"The policy caps money, but {provider.model} has no known price. Give provider {provider.name} prices.",
+                f"The policy caps money, but {provider.model} has no known price. Give {provider.name} prices.",
             )
         # An auditor that is down sends the change to a person; it does not stop the run.
         if provider.name not in policy.auditors or provider.name == policy.builder:
@@ -46,6 +50,13 @@ def _providers(bench: Workbench, builders: set[str] | None) -> list[Provider]:
         if provider.name not in policy.auditors:
             provider.endpoint()  # a missing key shows now, not after the tests have run
     return providers
+
+
+def _check_agent(bench: Workbench) -> None:
+    if bench.policy.agent or bench.policy.agent_command:
+        require_local(bench.backend)
+    if bench.policy.agent:
+        Agent.named(bench.policy.agent, settings.HOME / "environments")
 
 
 def _next_stage(run: Run) -> Run.Stage:

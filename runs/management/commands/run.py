@@ -11,7 +11,7 @@ from approvals.ledger.actors import Actor
 from approvals.roles import Role, require
 from approvals.tokens import terminal_actor
 from runs import mirrors
-from runs.actions.preview import preview
+from runs.actions.preview import Preview, preview
 from runs.actions.projects import add_project
 from runs.actions.submit import Duplicate, submit
 from runs.delivery.repository import RepositoryError, default_branch, is_local, locate
@@ -64,7 +64,7 @@ class Command(FollowingCommand):
             project, overrides = self._project(actor, options)
             uncommitted = self._uncommitted(project, options["include_uncommitted"])
             if options["dry_run"]:
-                return self._dry_run(actor, project, plan, overrides)
+                return self._dry_run(preview(actor, project, plan, overrides=overrides, uncommitted=uncommitted))
             fields = {"overrides": overrides, "attended_until": attendance()}
             run = submit(actor, project, plan, force=options["force"], uncommitted=uncommitted, **fields)
         except (RepositoryError, client.ProviderError) as error:
@@ -113,8 +113,7 @@ class Command(FollowingCommand):
             self.progress(f"Uncommitted files, {'taken in' if include else 'left out'}: {listed}.{advice}")
         return include and bool(names)
 
-    def _dry_run(self, actor: Actor, project: Project, plan: Plan, overrides: dict[str, Any]) -> None:
-        found = preview(actor, project, plan, overrides=overrides)
+    def _dry_run(self, found: Preview) -> None:
         expected = found.estimate
         if self.as_json:
             self.stdout.write(json.dumps(vars(found) | {"estimate": expected.model_dump(mode="json")}, indent=2))

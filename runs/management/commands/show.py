@@ -37,10 +37,10 @@ class Command(commands.Command):
 def _run_lines(run: Run) -> Iterator[str]:
     yield f"{run} of {run.project.name}, from {run.submitter_name}, {run.created_at:%Y-%m-%d %H:%M} UTC"
     yield f"Goal: {run.goal}\n"
-    for attempt in (
-        Attempt.objects.filter(phase__run=run).select_related("phase").defer("assessment").order_by("phase", "id")
-    ):
-        yield f"{attempt.phase.key}: {attempt}, {attempt.model}, {attempt.tokens:,} tokens: {attempt.get_outcome_display()}"
+    attempts = Attempt.objects.filter(phase__run=run).select_related("phase").defer("assessment")
+    for attempt in attempts.order_by("phase", "id"):
+        outcome = attempt.get_outcome_display()
+        yield f"{attempt.phase.key}: {attempt}, {attempt.model}, {attempt.tokens:,} tokens: {outcome}"
         yield from (f"    {line}" for line in attempt.feedback.splitlines())
     if run.assessment and not pending_request(run.id):
         yield from ("", *assessment_lines(run.assessment))
