@@ -10,12 +10,12 @@ import json
 import os
 import shutil
 import stat
-import subprocess
 import time
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 
+from sandbox.backends.folders import remove_folder
 from sandbox.git.tree import EXECUTABLE, FOLDER, LINK, SUBMODULE, Entry, Tree
 
 
@@ -76,9 +76,7 @@ def remove(path: Path | str) -> None:
         try:
             shutil.rmtree(path)
         except (OSError, RecursionError):
-            # Tests leave folders that are read-only, or nested deeper than Python recurses.
-            subprocess.run(["chmod", "-R", "u+rwx", "--", path], check=False, capture_output=True)
-            subprocess.run(["rm", "-rf", "--", path], check=True, capture_output=True)
+            remove_folder(path)  # slower, as it starts a process
 
 
 @contextmanager

@@ -4,7 +4,11 @@ from typing import Literal
 
 from pydantic import BaseModel
 
+from sandbox.testing.inside.autoplatform_probe.names import COMMAND as COMMAND
+
 Outcome = Literal["passed", "failed", "skipped"]
+# Values of `Failure.exception` that no runner raised.
+HANG, CRASH, NOT_RUN = "Hang", "Crash", "NotRun"
 
 
 class Frame(BaseModel):
@@ -19,7 +23,10 @@ class Frame(BaseModel):
 class Failure(BaseModel):
     exception: str = ""
     message: str = ""
+    # Outermost first.
     frames: list[Frame] = []
+    # The folder and file that raised, in the project or not.
+    origin: str = ""
 
 
 class Case(BaseModel):
@@ -28,17 +35,36 @@ class Case(BaseModel):
     outcome: Outcome
     path: str = ""
     failure: Failure | None = None
+    seconds: float = 0
+    cpu_seconds: float = 0
 
 
 class Report(BaseModel):
     runner: Literal["pytest", "unittest", "junit", "exit-code"]
     cases: dict[str, Case] = {}
     exit_code: int = 0
-    # "time", "memory" or "disk" where a limit ended the command.
+    # "time", "memory", "processes" or "disk" where a limit ended the command.
     exceeded: str = ""
     output: str = ""
     seconds: float = 0
     cpu_seconds: float = 0
+    sandbox: str = ""
+    # Why the command was never started.
+    problem: str = ""
+    # The files that pytest looked for tests in; None unless it got through them all.
+    files: list[str] | None = None
+    # Whether each planted test was reported as failing, as it must be.
+    planted: list[bool] = []
+    # Whether tests passed when they were run again in the same process.
+    repeats: dict[str, list[bool]] = {}
+    # Parts of the runner that were swapped, and the project's file that supplied each stand-in.
+    replaced: dict[str, str] = {}
+    # Classes whose objects are equal to everything, and the file that returned one.
+    lenient: dict[str, str] = {}
+    # Tests that were seen both to pass and to fail.
+    flaky: list[str] = []
+    # The output and the failures come from a run that could not read the hidden tests.
+    concealed: bool = False
 
     def having(self, outcome: Outcome) -> list[str]:
         return [name for name, case in self.cases.items() if case.outcome == outcome]

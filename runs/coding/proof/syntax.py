@@ -1,0 +1,81 @@
+"""Small readings of Python source that the checks for faked passes share."""
+
+import ast
+import operator
+import warnings
+from collections.abc import Callable, Hashable, Iterator
+from contextlib import suppress
+from functools import lru_cache
+from typing import Any
+
+Function = ast.FunctionDef | ast.AsyncFunctionDef
+UNKNOWN: Hashable = object()
+_OPERATORS: dict[type, Callable[[Any, Any], Hashable]] = {
+    ast.Add: operator.add,
+    ast.Sub: operator.sub,
+    ast.Div: operator.truediv,
+}
+
+
+@lru_cache(maxsize=16)
+def parse(source: bytes | None) -> ast.Module | None:
+    """None if this Python cannot read it."""
+    with suppress(SyntaxError, ValueError, RecursionError, MemoryError), warnings.catch_warnings(action="ignore"):
+        return ast.parse(source or b"")
+    return None
+
+
+def functions(scope: ast.AST, prefix: str = "") -> Iterator[tuple[str, Function]]:
+    """Every function and method with its dotted name, but not those inside a function."""
+    for node in ast.iter_child_nodes(scope):
+        if isinstance(node, Function):
+            yield prefix + node.name, node
+        elif isinstance(node, ast.stmt | ast.ExceptHandler):
+            yield from functions(node, f"{prefix}{node.name}." if isinstance(node, ast.ClassDef) else prefix)
+
+
+def constant(node: ast.AST | None, depth: int = 20) -> Hashable:
+    """The value of an expression made of literals, with every collection as a tuple; otherwise UNKNOWN."""
+    parts: list[ast.expr | None]
+    match node:
+        case ast.Constant(value=value):
+            return value
+        case ast.List(elts=items) | ast.Tuple(elts=items) | ast.Set(elts=items):
+            parts = [*items]
+        case ast.Dict(keys=keys, values=values):
+            parts = [*keys, *values]
+        case ast.UnaryOp(op=ast.USub(), operand=operand):
+            return _calculated(ast.Sub(), 0, constant(operand, depth - 1) if depth else UNKNOWN)
+        case ast.BinOp(left=left, op=op, right=right) if depth:
+            return _calculated(op, constant(left, depth - 1), constant(right, depth - 1))
+        case _:
+            return UNKNOWN
+    found = tuple(constant(part, depth - 1) if depth else UNKNOWN for part in parts)
+    return UNKNOWN if UNKNOWN in found else found
+
+
+def _calculated(op: ast.operator, left: Hashable, right: Hashable) -> Hashable:
+    try:
+        return _OPERATORS[type(op)](left, right)
+    except (KeyError, TypeError, ArithmeticError):
+        return UNKNOWN
+
+
+def called_name(node: ast.AST) -> str:
+    """The last name of what a call calls."""
+    if not isinstance(node, ast.Call):
+        return ""
+    return node.func.attr if isinstance(node.func, ast.Attribute) else getattr(node.func, "id", "")
+
+
+def is_docstring(node: ast.AST) -> bool:
+    return isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant)
+
+
+def is_check(node: ast.AST) -> bool:
+    """Whether this is an assertion that could fail."""
+    if isinstance(node, ast.Assert):
+        sides = [node.test.left, *node.test.comparators] if isinstance(node.test, ast.Compare) else [node.test]
+        return any(constant(side) is UNKNOWN for side in sides)
+    name = called_name(node).lstrip("_")
+    return name.startswith(("assert", "check", "verify", "expect")) or name in ("raises", "warns", "fail")

@@ -1,0 +1,1 @@
+"""Watches a test runner from within its own process."""
