@@ -68,7 +68,8 @@ def assess_risk(
     protected = list(_protected(patch, protected_paths))
     if dependencies := newly_declared(files):
         protected.append(f"New dependencies, not installed for the tests: {_some(dependencies)}.")
-    reasons = protected + list(_past_limits(files, STRICTNESS[(strictness or {}).get(category, "normal")]))
+    levels = {"": "normal", **(strictness or {})}
+    reasons = protected + list(_past_limits(files, STRICTNESS[levels.get(category, levels[""])]))
     return Risk(
         level="high" if protected else "medium" if reasons else "low",
         reasons=reasons,

@@ -3,10 +3,12 @@
 Every pattern starts at a fixed word and reads a bounded stretch, so the time taken is linear in the text.
 """
 
+import base64
 import hashlib
 import re
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
+from urllib.parse import unquote
 
 MASK = re.compile(r"MASKED_SECRET_[0-9a-f]{6}")
 
@@ -26,8 +28,9 @@ _ISSUED = {
 }
 _ISSUED_TOKEN = re.compile(r"(?<![A-Za-z0-9])(?:" + "|".join(f"({shape})" for shape in _ISSUED.values()) + ")")
 _WEB_TOKEN = re.compile(r"(?<![\w-])eyJ[\w-]{10,500}+\.eyJ[\w-]{10,4000}+\.[\w-]{20,1000}")
-_HEADER = re.compile(r"(?:Bearer|Basic) ([\w.+/=-]{20,1000})")
-_URL_PASSWORD = re.compile(r"://([^\s:/@\"']{0,100}+):([^\s/@\"']{6,200}+)@[\w\[]")
+_BEARER = re.compile(r"Bearer ([\w.+/=-]{20,1000})")
+_BASIC = re.compile(r"Basic ([A-Za-z0-9+/]{14,1000}+)")
+_URL_PASSWORD = re.compile(r"://([^\s:/@\"']{0,100}+):([^\s/@\"'\\]{6,200}+)@[\w\[]")
 _ASSIGNMENT = re.compile(
     r"""(?P<name>(?i:passw(?:or)?d|passphrase|_pass|_pwd|secret|token
             |(?:api|access|account|auth|encryption|master|private|secret|signing)[_-]?key))
@@ -119,15 +122,22 @@ def _by_shape(text: str) -> Iterator[_Span]:
         yield _Span(*token.span(), "web token")
     for block in _KEY_BLOCK.finditer(text):
         for line in _KEY_LINE.finditer(text, *block.span(1)):
-            yield _Span(*line.span(1), "private key")
+            # Code that only mentions the header is followed by words.
+            if len(line[1]) >= 60 or line[1].endswith("=") or _random(line[1]):
+                yield _Span(*line.span(1), "private key")
 
 
 def _by_context(text: str) -> Iterator[_Span]:
-    for header in _HEADER.finditer(text):
+    for header in _BASIC.finditer(text):
+        whole_groups = header[1][: len(header[1]) // 4 * 4]
+        if re.fullmatch(rb"[!-9;-~]+:(?=.*\d)[!-~]{6,}", base64.b64decode(whole_groups)):
+            yield _Span(*header.span(1), "authorization header")
+    for header in _BEARER.finditer(text):
         if _random(header[1]) and not _NOT_A_VALUE.search(header[1]):
             yield _Span(*header.span(1), "authorization header")
     for url in _URL_PASSWORD.finditer(text):
-        if url[1] != url[2] and not _made_up(url[2]):
+        password = unquote(url[2])
+        if password != url[1] and len(password) >= 6 and password.isascii() and not _made_up(password):
             yield _Span(*url.span(2), "password in a URL")
     for assignment in _ASSIGNMENT.finditer(text):
         if _assigns_secret(assignment):

@@ -10,4 +10,4 @@ def unkept_claims(submission: Submission) -> Iterator[str]:
         # Prose often gives only the end of a path.
         ending = "/" + claimed.removeprefix("./")
         if not any(f"/{path}".endswith(ending) for path in submission.changes):
-            yield f"Your reply says that {claimed} was changed, but no edit changes it. Send the edit, or drop the claim."
+            yield f"Your reply says {claimed} was changed, but no edit changes it. Send the edit or drop the claim."

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 
 from runs.coding.checks.source import ChangedFile, Version
 from runs.coding.checks.submission import Submission
+from runs.coding.proof.layout import hidden_matcher
 
 SHORTEST = 30
 LIKENESS = 0.8
@@ -22,7 +23,9 @@ _BOILERPLATE = re.compile(r"#|//|/?\*|import |from \S+ import |\W*$")
 def near_copies(submission: Submission) -> Iterator[str]:
     new = {file: lines for file in submission.written if _could_be_copy(file) and len(lines := _own(file.after)) >= 10}
     probes = {file: _probes(lines) for file, lines in new.items()}
+    is_hidden = hidden_matcher(submission.hidden_tests)
     hits = submission.base.grep({probe for some in probes.values() for probe in some})
+    hits = [hit for hit in hits if not is_hidden(hit.path)]
     for file, lines in new.items():
         votes = Counter(hit.path for hit in hits if any(probe in hit.text for probe in probes[file]))
         for path, _ in votes.most_common(5):
@@ -31,7 +34,7 @@ def near_copies(submission: Submission) -> Iterator[str]:
             theirs = _own(other)
             likeness = (lines & theirs).total() / max(lines.total(), theirs.total())
             if likeness >= LIKENESS and len(other.text.splitlines()) >= SHORTEST:
-                yield f"{file.path} is a near-copy of {path} ({likeness:.0%} the same). Edit or import that file instead."
+                yield f"{file.path} is a near-copy of {path} ({likeness:.0%} the same). Edit or import that file."
                 break
 
 

@@ -9,7 +9,7 @@ from runs.coding.checks.source import PARSE_ERRORS, ChangedFile, Version
 
 _REQUIREMENTS = re.compile(r"(?:^|/)(?:[^/]*requirements[^/]*|requirements/[^/]+)\.(?:txt|in)$")
 _NAME = re.compile(r"\s*([A-Za-z0-9][\w.-]*)\s*(?:$|[\[<>~!;@#(]|==)")
-_LISTS = re.compile(r"(?i)dependenc|^requires$|^(?:dev-)?packages$")
+_LISTS = re.compile(r"(?i)dependenc|^requires$")
 _SETUP_LIST = re.compile(r"_requires?\b\W{0,5}=\s*+(\[(?:[^\[\]]|\[[^\[\]]*+\])*+\]|\{[^{}]*+\})")
 _CONFIG_LIST = re.compile(r"(?m)^install_requires *=(.*(?:\n[ \t]+.*)*)")
 
@@ -35,8 +35,10 @@ def _names(version: Version) -> Iterable[str]:
     if not is_dependency_list(version.path):
         return ()
     match version.path.rpartition("/")[2]:
-        case "pyproject.toml" | "Pipfile":
+        case "pyproject.toml":
             return _in_table(tomllib.loads(version.text))
+        case "Pipfile":
+            return _in_table(tomllib.loads(version.text).get("packages"), listing=True)
         case "package.json":
             return _in_table(json.loads(version.text))
         case "setup.py":

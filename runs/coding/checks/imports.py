@@ -25,9 +25,10 @@ _SOURCE_ROOTS = ("src", "lib")
 def missing_imports(submission: Submission) -> Iterator[str]:
     python = [file for file in submission.files if file.is_python_code]
     old = {name for file in python for name, _, around in _imports(file.before) if not _is_guarded(around)}
+    in_use = {name.partition(".")[0] for name in old}
     for file in python:
         for name, line, around in _imports(file.after):
-            if name in old or _is_guarded(around) or (missing := _missing(submission, file, name)) is None:
+            if name in old or _is_guarded(around) or (missing := _missing(submission, file, name, in_use)) is None:
                 continue
             if len(around) > 1 and _is_known_extra(submission, name):
                 continue
@@ -57,7 +58,7 @@ def _guards(node: ast.AST) -> bool:
     return False
 
 
-def _missing(submission: Submission, file: ChangedFile, name: str) -> str | None:
+def _missing(submission: Submission, file: ChangedFile, name: str, in_use: set[str]) -> str | None:
     """The end of the refusal, or None where the import resolves."""
     names, level = name.lstrip(".").split("."), len(name) - len(name.lstrip("."))
     folders = ["/".join(folder.parts) for folder in PurePosixPath(file.path).parents]
@@ -73,7 +74,8 @@ def _missing(submission: Submission, file: ChangedFile, name: str) -> str | None
         # A compiled extension has no file of its name, but other modules import it already.
         made_elsewhere = _is_imported(submission, rf"({re.escape(name)}|\.+{names[-1]})")
         return None if made_elsewhere else "but the repository has no such module. Create it, or correct the name."
-    if not submission.modules or names[0] in submission.modules or _is_provided(submission, file, names[0], folders):
+    is_installed = not submission.modules or names[0] in submission.modules or names[0] in in_use
+    if is_installed or _is_provided(submission, file, names[0], folders):
         return None
     return (
         "which is neither installed in the project's environment nor in the repository. Use what is there, "

@@ -8,7 +8,7 @@ from runs.coding.checks.source import ChangedFile
 from runs.coding.checks.submission import Submission
 
 _THING = r"(?:code|file|class(?:es)?|functions?|methods?|module|implementation|imports|contents?|tests|logic|lines)"
-_SAME = r"(?:unchanged|the same|as before|as is|as above|omitted|here)"
+_SAME = r"(?:unchanged|the\ same|as\ before|as\ is|as\ above|omitted|here)"
 _NOTE = re.compile(
     rf"""(?:keep\ |leave\ )?(?:the\ |all\ )?
         (?:(?:rest|remainder)(?:\ of(?:\ [\w.()]+){{1,4}}?)?|everything\ else
@@ -48,7 +48,11 @@ def _is_placeholder(file: ChangedFile, line: str, lost: int) -> bool:
         return False
     # "# Other methods" is a heading and "# unchanged" a remark, unless dots or lost lines say otherwise.
     says_rest = lost > 0 and bool(note["plain"] or "rest" in words.lower())
-    return dots or says_rest or bool(note["cut"] or (note["same"] and (lost > 0 or re.search(_THING, words))))
+    return (
+        dots
+        or says_rest
+        or bool(note["cut"] or (note["same"] and (lost > 0 or re.search(f"(?i)rest|{_THING}", words))))
+    )
 
 
 def _lines_in_strings(file: ChangedFile) -> set[int]:

@@ -19,10 +19,9 @@ Function = ast.FunctionDef | ast.AsyncFunctionDef
 # The parser reports absurd nesting as either of the last two.
 PARSE_ERRORS = (SyntaxError, ValueError, RecursionError, MemoryError)
 _FILENAME = "<patch>"
-_FIXTURE_FOLDER = re.compile(r"(?i)(?:^|/)_*(?:fixtures?|test_?data|test-data)_*/")
 _TEST_MATERIAL = re.compile(
-    r"(?i)(?:data|cases|samples?|examples?|inputs?|resources|assets|files|corpus|golden|snapshots_*)/"
-    r"|invalid|broken|malformed|corrupt|(?<![a-z])bad|syntax.?error"
+    r"(?i)(?:data|cases|fixtures?|samples?|examples?|inputs?|resources|assets|files|corpus|golden|snapshots)_*/"
+    r"|invalid|broken|malformed|corrupt|empty|(?<![a-z])bad|syntax.?error"
 )
 _STARTS_STATEMENT = re.compile(r"(?!(?:else|elif|except|finally)\b)[A-Za-z_@]")
 
@@ -121,8 +120,9 @@ class ChangedFile:
         """Material that tests or generators read, which may be wrong on purpose."""
         if re.fullmatch(r"test_.*\.py|.*_test\.py|conftest\.py", self.name):
             return False
-        in_tests = self.is_test and bool(_TEST_MATERIAL.search(self.path) or _FIXTURE_FOLDER.search(self.path))
-        return in_tests or "testdata/" in self.path or "{{" in self.path
+        is_material = self.is_test and bool(_TEST_MATERIAL.search(self.path))
+        # No module can be imported from a folder named by a template, as cookiecutter's are.
+        return is_material or bool(re.search(r"\{\{.*\}\}.*/", self.path))
 
     @property
     def is_python_code(self) -> bool:
@@ -139,4 +139,13 @@ class ChangedFile:
 
 
 def changed_files(patch: Iterable[Change]) -> list[ChangedFile]:
-    return [ChangedFile(c) for c in patch if c.mode not in (LINK, SUBMODULE) and c.before != c.after]
+    files = [ChangedFile(c) for c in patch if c.mode not in (LINK, SUBMODULE) and c.before != c.after]
+    # Tests are judged leniently, so a file that the product starts to import is no test, wherever it lies.
+    product = (file for file in files if file.after.is_python and not file.is_test)
+    imports = (line for file in product for line in file.added if line.startswith(("import ", "from ")))
+    imported = [set(re.findall(r"\w+", line)) for line in imports if "test" in line or "spec" in line]
+    for file in files:
+        names = set(file.path.removesuffix(".py").removesuffix("/__init__").split("/")[-2:])
+        if file.is_test and any(names <= line or (file.name[:-3] in line and "test" in file.name) for line in imported):
+            file.is_test = False
+    return files

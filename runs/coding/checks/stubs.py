@@ -14,7 +14,10 @@ _PRETENCE = re.compile(
     r"|\bfor now\b|\bin a real (?:impl|app|sys)|to be implemented|#\s*not implemented",
     re.MULTILINE,
 )
-_ON_PURPOSE = re.compile(r"(?i)subclass|overrid|deliberate|intentional|on purpose|no-?op")
+_ON_PURPOSE = re.compile(
+    r"(?i)subclass|overrid|deliberate|intentional|on purpose|no-?op|(?:todo|fixme)\W+(?:remove|drop|deprecate)"
+)
+_LITERAL = ast.Constant | ast.List | ast.Dict | ast.Tuple | ast.Set | ast.Load
 _DECLARATION = re.compile(r"abstract|overload|Protocol|Interface|TYPE_CHECKING|singledispatch|hookspec")
 _EMPTY_BY_NAME = re.compile(
     r"(?i)no_?op|nop\b|null|nothing|ignore|dummy|default|hook|callback|setup|teardown|^(?:_|on_|pre_|post_|before_|after_)"
@@ -29,11 +32,10 @@ _BRACED_STUB = re.compile(
 
 def stubs(submission: Submission) -> Iterator[str]:
     old = {
-        (function.name, _code(function))
+        _identity(file, file.before, function)
         for file in submission.files
         if file.is_python_code
         for function, _ in _trivial_functions(file.before)
-        if _is_marked(file, file.before, function) or not _returns(function)
     }
     for file in submission.written:
         if file.is_python_code and file.suffix != ".pyi":
@@ -42,9 +44,9 @@ def stubs(submission: Submission) -> Iterator[str]:
             yield from _braced_stubs(file)
 
 
-def _python_stubs(file: ChangedFile, old: set[tuple[str, str]]) -> Iterator[str]:
+def _python_stubs(file: ChangedFile, old: set[tuple[str, type, bool]]) -> Iterator[str]:
     for function, around in _trivial_functions(file.after):
-        if (function.name, _code(function)) in old or _is_declaration(function, around):
+        if _identity(file, file.after, function) in old or _is_declaration(function, around):
             continue
         if _is_marked(file, file.after, function) or (len(around) == 1 and _is_unexplained(file, function)):
             yield (
@@ -67,21 +69,22 @@ def _trivial_functions(version: Version) -> Iterator[tuple[Function, tuple[ast.A
 
 def _does_nothing(statement: ast.stmt) -> bool:
     match statement:
-        case ast.Pass() | ast.Expr(ast.Constant()) | ast.Return(None | ast.Constant() | ast.Name()):
+        case ast.Pass() | ast.Expr(ast.Constant()) | ast.Return(None | ast.Name()):
             return True
-        case ast.Return(ast.List([]) | ast.Dict([]) | ast.Tuple([])):
-            return True
+        case ast.Return(ast.expr() as value) | ast.Assign([ast.Name()], value):
+            return _is_literal(value)
         case ast.Raise(ast.Name("NotImplementedError") | ast.Call(ast.Name("NotImplementedError"))):
             return True
     return False
 
 
-def _code(function: Function) -> str:
-    return type(function.body[-1]).__name__
+def _is_literal(value: ast.expr) -> bool:
+    return all(isinstance(node, _LITERAL) for node in ast.walk(value))
 
 
-def _returns(function: Function) -> bool:
-    return isinstance(function.body[-1], ast.Return)
+def _identity(file: ChangedFile, version: Version, function: Function) -> tuple[str, type, bool]:
+    """Enough to know a function that was just as empty before the patch, wherever it has moved."""
+    return function.name, type(function.body[-1]), _is_marked(file, version, function)
 
 
 def _is_declaration(function: Function, around: tuple[ast.AST, ...]) -> bool:
@@ -102,7 +105,9 @@ def _is_marked(file: ChangedFile, version: Version, function: Function) -> bool:
 def _is_unexplained(file: ChangedFile, function: Function) -> bool:
     """A top-level function that nothing can override, with no body and no reason for having none."""
     last = function.body[-1]
-    if file.is_test or function.decorator_list or _returns(function) or _EMPTY_BY_NAME.search(function.name):
+    if file.is_test or function.decorator_list or _EMPTY_BY_NAME.search(function.name):
+        return False
+    if isinstance(last, ast.Return | ast.Assign):
         return False
     if isinstance(last, ast.Raise):
         reason = ast.unparse(last).removeprefix("raise NotImplementedError")

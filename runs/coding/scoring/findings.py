@@ -54,6 +54,8 @@ def added_flaws(before: Sequence[Flaw], after: Sequence[Flaw]) -> list[Flaw]:
         lambda flaw: (flaw.path, flaw.function, flaw.code),
         lambda flaw: re.sub(r"[\s\"']", "", flaw.code),
         lambda flaw: (flaw.path, flaw.function),
+        # A function that was renamed is exactly as complex as it was.
+        lambda flaw: flaw.message.rpartition("(")[2] if flaw.rule == "C901" else id(flaw),
     ]
     old, new = list(before), list(after)
     for key in keys:
@@ -67,4 +69,4 @@ def added_flaws(before: Sequence[Flaw], after: Sequence[Flaw]) -> list[Flaw]:
 
 def _kind(flaw: Flaw) -> Hashable:
     # Messages quote line numbers and counts, which move.
-    return flaw.rule, flaw.cost, re.sub(r"\b\d+\b", "", flaw.message)
+    return flaw.rule, flaw.cost, flaw.rule == "C901" or re.sub(r"\b\d+\b", "", flaw.message)

@@ -1,14 +1,14 @@
 """bandit's findings, in this process, with no configuration, exclusions or `nosec` comments."""
 
 import ast
+import copy
 import io
-import re
 import threading
 from collections.abc import Iterator, Sequence
 from functools import cache
 from typing import Any
 
-from runs.coding.checks.source import ChangedFile, Function, Version, parse, statements
+from runs.coding.checks.source import ChangedFile, Function, Version, statements
 from runs.coding.scoring.findings import Flaw, Locator, added_flaws
 
 # Raised by any assert, by the mere import of a module, or by any string near the word "password".
@@ -25,10 +25,9 @@ def scan(files: Sequence[ChangedFile]) -> list[Flaw]:
     before: list[Flaw] = []
     after: list[Flaw] = []
     for file in files:
-        if file.after.whole_module:
-            same = _untouched_functions(file)
-            before += _flaws(file, file.before, same)
-            after += _flaws(file, file.after, same)
+        same = _untouched_functions(file)
+        before += _flaws(file, file.before, same)
+        after += _flaws(file, file.after, same) if file.after.whole_module else ()
     return added_flaws(before, after)
 
 
@@ -47,10 +46,7 @@ def _test_set() -> Any:
 
 def _flaws(file: ChangedFile, version: Version, same: set[str]) -> Iterator[Flaw]:
     locator = Locator(version)
-    module = parse(version.content) if version.whole_module else parse("")  # bandit writes on the nodes.
-    for holder, _ in list(statements(module)):
-        if isinstance(holder, ast.Module | ast.ClassDef):
-            holder.body = [n for n in holder.body if not (isinstance(n, Function) and version.source_of(n) in same)]
+    module = ast.Module(_without(same, version.module.body, version), [])
     try:
         issues = _issues(module, version)
     except RecursionError:
@@ -61,6 +57,14 @@ def _flaws(file: ChangedFile, version: Version, same: set[str]) -> Iterator[Flaw
         cost = 0 if doubtful else {"HIGH": 2, "MEDIUM": 1}.get(issue.severity, 0)
         if not file.is_test or (cost and issue.test_id in _IN_TESTS):
             yield locator.flaw(issue.test_id, issue.lineno, " ".join(issue.text.split()).rstrip("."), cost)
+
+
+def _without(same: set[str], body: list[ast.stmt], version: Version) -> list[ast.stmt]:
+    kept = [copy.copy(node) for node in body if not (isinstance(node, Function) and version.source_of(node) in same)]
+    for node in kept:
+        if isinstance(node, ast.ClassDef):
+            node.body = _without(same, node.body, version)
+    return kept
 
 
 def _issues(module: ast.Module, version: Version) -> list[Any]:
@@ -78,7 +82,7 @@ def _untouched_functions(file: ChangedFile) -> set[str]:
     """bandit is slow, so it skips functions whose text is the same and whose imports mean the same."""
     rebound = {name for name, _ in _bindings(file.before) ^ _bindings(file.after)}
     same = _functions(file.before) & _functions(file.after)
-    return {source for source in same if "import " not in source and rebound.isdisjoint(re.findall(r"\w+", source))}
+    return {source for source in same if "import " not in source and not any(name in source for name in rebound)}
 
 
 def _functions(version: Version) -> set[str]:
