@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
-from runs.coding.context.choose import choose, overview
+from runs.coding.context.choose import appetite, choose, overview
 from runs.coding.context.clues import gather
 from runs.coding.context.excerpts import Excerpt, characters, clipped
 from runs.coding.context.files import Files
@@ -155,7 +155,8 @@ def _prompt(template: str, task: Task, files: Files, room: int) -> tuple[str, li
     trail = Trail(files, gather(files, task.goal, task.report, task.targets, remarks, changed))
     paths = overview(files) if task.needs_tests or not trail.reaches_code else []
     paths = paths if len(", ".join(paths)) < (room - len(bare)) // 3 else []
-    excerpts = choose(trail, room - len(bare) - len(", ".join(paths)), len(task.feedback), task.form == "whole")
+    room = min(room - len(bare) - len(", ".join(paths)), appetite(trail, len(task.feedback)))
+    excerpts = choose(trail, room, whole_files=task.form == "whole")
     return render(template, overview=paths, excerpts=excerpts, **values), excerpts
 
 

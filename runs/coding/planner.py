@@ -27,7 +27,8 @@ _SPECIFICATION = re.compile(
 )
 _ENUMERATION = re.compile(rf"(?i)\b{_PRODUCT} (?:with|that has|including):? ([^.\n]{{1,1000}})")
 _BUG_REPORT = re.compile(
-    r"(?im)\A\W*(?:fix|bug)\b|to reproduce|^traceback \(|^\W*(?:expected|actual)(?: \w+)?\W*(?::|$)"
+    r"(?im)\A\W{0,9}(?:fix|bug)\b|\A.{0,200}\b(?:crash\w*|breaks|when (?:you|I))\b|to reproduce|^traceback \("
+    r"|^\W{0,9}(?:expected|actual)(?: \w+)?\W{0,9}(?::|$)"
 )
 _CODE = re.compile(r"```.*?(?:```|\Z)", re.DOTALL)
 _DOCUMENT = re.compile(r"(?i)(?:readme|spec\w*|requirements|design|prd)\.(?:md|rst)|(?:readme|spec\w*)(?:\.txt)?")
@@ -63,5 +64,5 @@ def planner_messages(
     places = [path for path, _ in files.named_in(goal)] or documents
     trail = Trail(files, Clues(goal, [], frozenset(), {path: [] for path in places}))
     room -= len(system) + len(render("plan", excerpts=[], **values))
-    prompt = render("plan", excerpts=choose(trail, room, attempt=0, whole_files=False), **values)
+    prompt = render("plan", excerpts=choose(trail, min(room, 2 * trail.named_size + 6000)), **values)
     return [Message(role="system", content=system), Message(role="user", content=prompt)]

@@ -19,12 +19,15 @@ _PER_EXCERPT, _PER_GAP = 30, 25
 _NAMES_LISTED = 60
 
 
-def choose(trail: Trail, room: int, attempt: int, whole_files: bool) -> list[Excerpt]:
-    """Excerpts of at most `room` characters in all: tests first, as they stay the same from attempt to attempt."""
+def appetite(trail: Trail, attempt: int) -> int:
+    """How many characters of code are worth paying for, however large the window."""
     code = sum(file.size for path, file in trail.read.items() if not is_test_path(path))
-    named = sum(trail.read[path].size for path in trail.clues.places if path in trail.read)
-    wanted = min(max(_SHARE * code, _LEAST, named + _LEAST / 2), _MOST) * (1 + min(attempt, 4) / 2)
-    packer = _Packer(trail.read, min(room, int(wanted)))
+    return int(min(max(_SHARE * code, _LEAST, trail.named_size + _LEAST / 2), _MOST) * (1 + min(attempt, 4) / 2))
+
+
+def choose(trail: Trail, room: int, whole_files: bool = False) -> list[Excerpt]:
+    """Excerpts of at most `room` characters in all: tests first, as they stay the same from attempt to attempt."""
+    packer = _Packer(trail.read, room)
     scores = rank(trail)
     for unit in sorted(scores, key=lambda unit: (-packer.worth(unit, scores[unit]), unit)):
         file, is_test = trail.read[unit.path], is_test_path(unit.path)

@@ -1,11 +1,13 @@
 """Lines of a file, set out for a prompt."""
 
+import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from runs.coding.prompts.render import fenced
 
 LONGEST_LINE = 2000
+GAP = re.compile(r"\s*\[lines (\d{1,9})-(\d{1,9}) not shown\]\s*")
 
 
 @dataclass(frozen=True)

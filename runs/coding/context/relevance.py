@@ -17,6 +17,7 @@ from runs.coding.proof.layout import is_test_path
 _STEP, _FAINT = 0.7, 0.01
 _LONGEST_UNIT = 120
 _TESTS_SHOWN = 3
+_PROSE, _PASSAGE = (".md", ".rst", ".txt", ".adoc"), 30
 
 
 class Unit(NamedTuple):
@@ -37,7 +38,7 @@ class Graph:
         self.implied: dict[Unit, list[tuple[Unit, float]]] = defaultdict(list)
         self._edges: dict[Unit, list[tuple[Unit, float]]] = {}
         for path, file in read.items():
-            self._add(path, file.pieces, None)
+            self._add(path, _passages(file) if path.endswith(_PROSE) else file.pieces, None)
 
     def at(self, path: str, line: int) -> list[Unit]:
         return [unit for unit in self.units.get(path, ()) if unit.start <= line < unit.stop]
@@ -94,6 +95,10 @@ class Graph:
         return [piece.name, *(child.name for child in piece.children if child.name and child.start < stop)]
 
 
+def _passages(file: File) -> list[Piece]:
+    return [Piece("other", "", n, n, min(n + _PASSAGE, len(file.lines))) for n in range(0, len(file.lines), _PASSAGE)]
+
+
 def _nested(lines: Sequence[str]) -> list[Piece]:
     """What an `if` or a `try` at the top of a file defines."""
     return outline([line for line in lines if line.startswith((" ", "\t"))])
@@ -118,6 +123,10 @@ def rank(trail: Trail) -> dict[Unit, float]:
             scores[unit] = max(scores[unit], 1 if number == 0 else 0.6)
     for path, lines in clues.places.items():
         scores |= {unit: 1 for line in lines for unit in graph.at(path, line)}
+    # Where even one definition is too long for the room, the very lines that failed still fit.
+    for frame in clues.tests[0].frames[-2:] if clues.tests else ():
+        for unit in graph.at(frame.path, frame.line - 1):
+            scores[Unit(unit.path, max(unit.start, frame.line - 4), min(unit.stop, frame.line + 2))] = 2
     return scores
 
 

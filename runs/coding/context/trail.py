@@ -8,11 +8,11 @@ from pathlib import PurePosixPath
 from runs.coding.context.clues import Clues, terms
 from runs.coding.context.files import WORD, File, Files
 from runs.coding.context.imports import imported, subjects
+from runs.coding.edits.names import file_names
 from runs.coding.proof.layout import is_test_path
 
 _MOST_FILES, _MOST_CHARACTERS = 80, 1_500_000
 _SEARCH_WORDS, _SEARCH_FILES = 24, 6
-_FILE_NAME = re.compile(r"(?<![\w./-])[\w./-]*\w\.[a-z]{1,4}\b(?!\()")
 _GENERATED = re.compile(r"(?:^|/)(?:node_modules|vendor|dist)/|[.-]lock(?:\.\w+)?$|\.min\.|\.(?:map|svg|po|csv)$")
 
 
@@ -32,13 +32,17 @@ class Trail:
         self._follow([*tests, *frames, *clues.places, *(path for test in tests for path in subjects(files, test))])
         self._find_named()
         # A goal that names a file which does not exist, and has a test for it, asks for that file and no other.
-        if not self.reaches_code and not (tests and _FILE_NAME.search(clues.goal)):
+        if not self.reaches_code and not (tests and file_names(clues.goal)):
             self._search()
         self._follow(list(self.found))
 
     @property
     def reaches_code(self) -> bool:
         return any(file.size and not is_test_path(path) for path, file in self.read.items())
+
+    @property
+    def named_size(self) -> int:
+        return sum(self.read[path].size for path in self.clues.places if path in self.read)
 
     def _follow(self, starts: list[str]) -> None:
         """Nearest first. An import of a name that the tests or the goal use counts as a short step."""
@@ -57,7 +61,7 @@ class Trail:
     def _find_named(self) -> None:
         """Files that the goal calls by the end of their path alone."""
         known = [f"/{path}" for path in self.read]
-        names = {f"/{name}" for name in _FILE_NAME.findall(self.clues.goal)}
+        names = {f"/{name}" for name in file_names(self.clues.goal)}
         if endings := tuple(name for name in names if not any(path.endswith(name) for path in known)):
             paths = [path for path in self.files.tree.entries if path.endswith(endings) and path in self.files]
             self.found |= {path: [] for path in paths[:3]}
@@ -67,10 +71,14 @@ class Trail:
         goal = terms(self.clues.goal)
         words = sorted((word for word in self._wanted if terms(word)), key=lambda word: (-len(word), word))
         wanted = set(words[:_SEARCH_WORDS])
+        stems, sought = (
+            set(sorted(goal, key=lambda term: (-len(term), term))[:_SEARCH_WORDS]),
+            goal | terms(" ".join(wanted)),
+        )
         holders: dict[str, set[str]] = defaultdict(set)
         lines: dict[str, list[int]] = defaultdict(list)
-        for match in self.files.grep(wanted):
-            if terms_there := terms(match.text[:500]) & terms(" ".join(wanted)):
+        for match in self.files.grep(wanted | stems | {stem.title() for stem in stems}):
+            if terms_there := terms(match.text[:500]) & sought:
                 lines[match.path].append(match.line - 1)
                 for term in terms_there:
                     holders[term].add(match.path)

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 
-from runs.coding.edits.names import Exists
+from runs.coding.edits.names import Exists, file_names
 
 _DONE = r"(?:updated|changed|modified|edited|created|added|rewrote|rewritten|deleted|removed)"
 _PATH = r"[`*]*[\w./-]+\.[A-Za-z]\w*[`*]*"
@@ -20,7 +20,6 @@ _CLAIMS = [
     )
 ]
 _HEDGE = re.compile(r"(?i)\b(?:not|never|if|would|could|should|earlier|previous(?:ly)?|last attempt)\b|n't")
-_FILE = re.compile(r".*\.(?:py|pyi|js|jsx|ts|tsx|go|rs|java|rb|md|rst|txt|toml|ya?ml|cfg|ini|html|css|sql|sh)")
 
 
 def claimed_paths(prose: Sequence[str], exists: Exists, changed: Sequence[str]) -> list[str]:
@@ -29,4 +28,4 @@ def claimed_paths(prose: Sequence[str], exists: Exists, changed: Sequence[str]) 
     lists = [found for s in sentences if not _HEDGE.search(s) for claim in _CLAIMS for found in claim.findall(s)]
     names = [name.strip("`*").removeprefix("./") for found in lists for name in re.findall(_PATH, found)]
     paths = [next((path for path in changed if f"/{path}".endswith(f"/{name}")), name) for name in names]
-    return [path for path in dict.fromkeys(paths) if path in changed or exists(path) or _FILE.fullmatch(path)]
+    return [path for path in dict.fromkeys(paths) if path in changed or exists(path) or file_names(path)]

@@ -4,6 +4,7 @@ from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import PurePosixPath
 
+from runs.coding.context.excerpts import GAP
 from runs.coding.edits.forms import Block, Delete, EditError, Replace
 from runs.coding.edits.fragments import Overlap
 from runs.coding.edits.search import dividers, mismatch, search_and_replace
@@ -55,7 +56,7 @@ class Draft:
         if edit.path and self.is_hidden(edit.path):
             raise EditError(f"{edit.path} is reserved for hidden tests. Leave it alone.")
         if isinstance(edit, Replace):
-            self._replace(edit)
+            self._replace(Replace(edit.path, self._filled(edit.path, edit.body)))
         elif isinstance(edit, Delete):
             if not (edit.path in self.tree or edit.path in self.base or edit.path in self.files):
                 raise EditError(f"There is no file {edit.path} to delete. Name one file a line.")
@@ -103,10 +104,10 @@ class Draft:
         self.files[path] = self._merged(path, current, block)
 
     def _merged(self, path: str, current: Source, block: Block) -> Source:
-        overlap = Overlap.of(current, current.restored(block.lines))
+        overlap = Overlap.of(current, current.restored(self._filled(path, block.lines)))
         unseen_lost = self._loses_unseen(path, overlap.lines)
         if not unseen_lost and not (_is_code(path) and overlap.is_fragment(self.intent)):
-            return _overwritten(current, block.lines)
+            return _overwritten(current, overlap.lines)
         if _is_code(path) and (spliced := overlap.spliced()):
             return spliced
         why = "most of which you have not seen" if unseen_lost else "and it is unclear where it belongs"
@@ -134,7 +135,24 @@ class Draft:
     def _guessed(self, path: str, overlap: Overlap, block: Block) -> Source:
         # What a model adds below its definitions is a demonstration, unless the file is a script itself.
         is_script = any(piece.kind == "other" and piece.start for piece in overlap.old)
-        return (not is_script and overlap.spliced()) or self._merged(path, overlap.source, block)
+        has_gaps = any(map(GAP.fullmatch, block.lines))
+        return (not is_script and not has_gaps and overlap.spliced()) or self._merged(path, overlap.source, block)
+
+    def _filled(self, path: str, lines: list[str]) -> list[str]:
+        """The lines, with any gap that was copied from an excerpt filled in again."""
+        if (
+            path not in self.shown
+            or not any(map(GAP.fullmatch, lines))
+            or not (stored := self._stored(self.tree, path))
+        ):
+            return lines
+        filled: list[str] = []
+        for line in lines:
+            gap = GAP.fullmatch(line)
+            filled += stored.lines[int(gap[1]) - 1 : int(gap[2])] if gap and line not in stored.lines else [line]
+            if len(filled) > len(lines) + 2 * len(stored.lines):
+                raise EditError(f"The edit to {path} repeats lines that were not shown. Send only what changes.")
+        return filled
 
     def _loses_unseen(self, path: str, lines: Sequence[str]) -> bool:
         stored, seen = self._stored(self.tree, path), self.shown.get(path, ())

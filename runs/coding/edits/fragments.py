@@ -61,7 +61,7 @@ class Overlap:
         if not self.shared() or None in steps:
             return None
         source, reached = self.source, len(self.source.lines)
-        for start, stop, lines in reversed(sorted(filter(None, steps), key=lambda step: step[:2])):
+        for start, stop, lines in sorted(filter(None, steps), key=lambda step: step[:2])[::-1]:
             if stop > reached:
                 return None
             source, reached = source.replaced(start, stop, lines), start

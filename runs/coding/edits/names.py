@@ -29,8 +29,17 @@ _PROSE = re.compile(
     r"|before|after|becomes?|old|new|output|result|example|usage|code|solution|answer|note|python|bash|diff|search)"
     r"(?: |$)"
 )
+_ENDINGS = re.findall(
+    r"\w+", "py pyi js jsx ts tsx go rs java rb c h cpp md rst txt toml yaml yml cfg ini html css sql sh"
+)
 _MENTION = re.compile(r"`([^`]+)`|([\w./-]+\.[A-Za-z]\w*)")
 _CREATES = re.compile(r"(?i)\b(?:create|creating|new (?:file|module)|save (?:\w+ ){0,3}as|add(?: a file)? `)")
+
+
+def file_names(text: str) -> list[str]:
+    """The words of a text that are plainly files, unlike `math.floor` or `e.g`."""
+    words = (word.rstrip(".") for word in re.findall(r"[\w./-]+", text))
+    return [word for word in words if word.partition(".")[2] and word.rpartition(".")[2] in _ENDINGS]
 
 
 def undecorated(line: str) -> Iterator[str]:

@@ -99,7 +99,7 @@ class _Parser:
         if self._wraps_forms(at, path):
             self.wrapper, self.intro = marks, path or self.intro
             return at
-        if not path and not info and marks == self.document_fence:
+        if not info and marks == self.document_fence and "." not in path and not (path and self.exists(path)):
             raise EditError("A file holds ``` lines, so its end is unclear. Put it in a longer fence, such as ````.")
         end = _fence_end(self.lines, at, indent, marks)
         body = [line.removeprefix(" " * indent) for line in self.lines[at + 1 : end]]
