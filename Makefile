@@ -3,11 +3,11 @@ PYTHON ?= $(or $(shell for each in python3 python3.11 python3.12 python3.13; do 
 	$$each -c 'import sys; sys.exit(sys.version_info < (3, 11))' 2>/dev/null && echo $$each && break; done), \
 	$(error Python 3.11 or newer was not found. Install it, or name it with PYTHON=/path/to/python))
 BIN := .venv/bin
-INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
+INSTALL := $(BIN)/python -m pip install -qq --disable-pip-version-check --constraint constraints.txt
 # Checks load the settings, which must touch neither your own home nor your database.
 SCRATCH := AUTOPLATFORM_HOME=.venv/scratch-home DATABASE_URL=
 
-.PHONY: install demo test lint crash-test bench constraints
+.PHONY: install demo test lint crash-test agents bench constraints
 
 install: .venv/installed
 
@@ -26,6 +26,10 @@ lint: .venv/installed-dev
 
 crash-test: .venv/installed-dev
 	CRASH_RUNS=50 CRASH_KILLS=200 $(BIN)/pytest --timeout 3600 --capture no tests/ops/test_crashes.py
+
+# The real mini-swe-agent, aider and Codex CLI against a scripted model. Needs npm, and both sandboxes.
+agents: .venv/installed-dev
+	ALL_AGENTS=1 $(BIN)/pytest tests/agents $(ARGS)
 
 bench: .venv/installed-dev
 	$(BIN)/python -m benchmarks $(ARGS)
