@@ -7,7 +7,6 @@ from functools import cached_property
 from typing import Any
 
 from django.conf import settings
-from sandbox.environments.build import build_environment
 
 from runs import asking, budget, mirrors
 from runs.coding.proof.baseline import measure_baseline
@@ -77,6 +76,8 @@ class Workbench:
         setup, cache = self.run.setup, settings.HOME / "environments"
         if setup.python:
             return existing_environment(setup.python, cache)
+        from sandbox.environments.build import build_environment
+
         self.doing("Preparing the project's environment")
         return build_environment(self.tree(self.run.base), self.backend, cache, setup.setup_command, self.cancelled)
 

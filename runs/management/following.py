@@ -20,7 +20,7 @@ from runs.narration import narrate
 
 EXIT_CODES = {Run.State.SUCCEEDED: 0, Run.State.FAILED: 1, Run.State.CANCELLED: 1}
 WAITING, INTERRUPTED = 3, 128 + signal.SIGINT
-FEEDBACK_LINES = 6
+FEEDBACK_LINES, FEEDBACK_WIDTH = 5, 240
 
 
 class FollowingCommand(commands.Command):
@@ -83,7 +83,7 @@ class FollowingCommand(commands.Command):
             }
             feedback = Attempt.objects.filter(phase__run=event.run, **where).latest("id").feedback
             for line in [line for line in feedback.splitlines() if line.strip()][:FEEDBACK_LINES]:
-                self.progress(f"    {line[:160]}")
+                self.progress(f"    {line[:FEEDBACK_WIDTH]}{'...' if line[FEEDBACK_WIDTH:] else ''}")
 
     @contextmanager
     def _status(self) -> Iterator[Callable[[str], None]]:

@@ -105,7 +105,7 @@ def test_the_same_goal_is_refused_while_it_is_live_or_done(platform, repo, waiti
 
 
 def test_a_builder_may_hand_over_and_get_an_answer(platform, repo):
-    model = platform.model("HAND OVER: Should the total include tax?", FIX)
+    model = platform.model("HANDOVER: Should the total include tax?", FIX)
     run = platform.build(repo, model, max_attempts=1)
     assert run.state == "waiting" and "include tax" in platform.pending(run).reasons[0]
     assert platform.decide(run, comment="No tax.").state == "succeeded"
