@@ -3,12 +3,16 @@
 import os
 import shlex
 import shutil
+import signal
+import subprocess
+from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 from sandbox.backends import view
 from sandbox.backends.meter import THREADS_PER_PROCESS
-from sandbox.backends.process import LocalProcess, in_memory, trial_failure
+from sandbox.backends.process import KILLED, LocalProcess, Streams, in_memory, trial_failure
 from sandbox.backends.protocol import Job, Process
 from sandbox.backends.relay import Relay
 
@@ -47,6 +51,7 @@ class Bubblewrap:
 
     def start(self, job: Job) -> Process:
         first, descriptors = _limited(job), []
+        variables = view.variables(job, HOME, TEMPORARY)
         if job.gateway_port and not job.network:
             relay = Relay(job.gateway_port)
             job = replace(job, readable=[*job.readable, *relay.readable])
@@ -58,7 +63,7 @@ class Bubblewrap:
             options += ["--file", str(descriptors[-1]), path]
         # With /proc writable, a job started by root could change the kernel's settings.
         options += ["--remount-ro", "/proc", "--remount-ro", "/dev", "--remount-ro", "/", "--chdir", str(job.workdir)]
-        for name, value in view.variables(job, HOME, TEMPORARY).items():
+        for name, value in variables.items():
             options += ["--setenv", name, value]
         descriptors.append(in_memory(b"".join(os.fsencode(option) + b"\0" for option in options)))
         keeper = [
@@ -67,7 +72,41 @@ class Bubblewrap:
             *(shutil.which("bwrap") or "bwrap", "--args", str(descriptors[-1])),
             *("/bin/sh", "-c", first, "sandbox", *job.argv),
         ]
-        return LocalProcess(job, keeper, output=os.pipe(), descriptors=descriptors, mounts=PRIVATE_MOUNTS)
+        try:
+            return LocalProcess(job, partial(_Shell, keeper, descriptors), os.pipe(), mounts=PRIVATE_MOUNTS)
+        finally:
+            for descriptor in descriptors:
+                os.close(descriptor)
+
+
+class _Shell:
+    """The keeper. Its lifeline takes the place of standard error, as `sh` can name only the first ten descriptors."""
+
+    def __init__(self, command: list[str], descriptors: list[int], streams: Streams) -> None:
+        self._process = subprocess.Popen(
+            command,
+            stdin=streams.stdin,
+            stdout=streams.stdout,
+            stderr=streams.lifeline,
+            pass_fds=descriptors,
+            cwd="/",
+            env={"PATH": view.SYSTEM_PATH},
+            start_new_session=True,
+        )
+        self.pid = self._process.pid
+        self._ended = os.fdopen(os.pidfd_open(self.pid), "rb", 0)
+
+    def fileno(self) -> int:
+        return self._ended.fileno()
+
+    def wait(self) -> tuple[int, float]:
+        _, status, usage = os.wait4(self.pid, 0)
+        self._ended.close()
+        self._process.returncode = os.WEXITSTATUS(status) if os.WIFEXITED(status) else KILLED
+        # If something killed the keeper itself, the rest of its group is still there.
+        with suppress(ProcessLookupError):
+            os.killpg(self.pid, signal.SIGKILL)
+        return self._process.returncode, usage.ru_utime + usage.ru_stime
 
 
 def _limited(job: Job) -> str:

@@ -2,6 +2,7 @@
 
 import os
 import stat
+import time
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -13,24 +14,22 @@ from sandbox.backends.protocol import Limits
 THREADS_PER_PROCESS = 8
 # What even an empty file counts for, so that the disk limit bounds the number of files too.
 FILE_BYTES = 4096
+# Others may free space as fast as a job takes it, so its files are counted now and then regardless.
+COUNT_SECONDS, COUNT_SHARE = 2, 0.02
 
 
 class Meter:
-    def __init__(self, keeper: int, limits: Limits, folders: Sequence[Path], mounts: Sequence[Path]) -> None:
+    def __init__(self, limits: Limits, folders: Sequence[Path], mounts: Sequence[Path]) -> None:
         """`folders` are the job's on the host; `mounts` are file systems that exist only inside the sandbox."""
-        self._keeper, self._limits, self._folders, self._mounts = keeper, limits, folders, mounts
-        self._volumes = list({folder.stat().st_dev: folder for folder in folders}.values())
+        self._limits, self._folders, self._mounts = limits, folders, mounts
+        # By way of the parent, as a folder may be gone when the job is over.
+        volumes = [folder if folder.is_mount() else folder.resolve().parent for folder in folders]
+        self._volumes = list({volume.stat().st_dev: volume for volume in volumes}.values())
         self._used = sum(map(_used_bytes, self._volumes))
         self._written_at_most = 0
+        self._next_count = time.monotonic() + COUNT_SECONDS
 
-    def members(self) -> list[psutil.Process]:
-        """The job's processes: all below the keeper and its own children."""
-        keeper = psutil.Process(self._keeper)
-        helpers = {child.pid for child in keeper.children()}
-        return [process for process in keeper.children(recursive=True) if process.pid not in helpers]
-
-    def exceeded(self) -> str:
-        members = self.members()
+    def exceeded(self, members: Sequence[psutil.Process]) -> str:
         threads = resident = 0
         for process in members:
             with suppress(psutil.Error):
@@ -49,24 +48,32 @@ class Meter:
         used = sum(map(_used_bytes, self._volumes))
         self._written_at_most += max(used - self._used, 0)
         self._used = used
-        if self._written_at_most < room:
+        suspect, began = self._written_at_most >= room, time.monotonic()
+        if not suspect and not (members and began >= self._next_count):
             return False
         self._written_at_most = _deleted_bytes(members)
-        for size in _sizes(self._folders, unreadable=room):
+        for size in _sizes(self._folders, unreadable=room if suspect else 0):
             self._written_at_most += size
             if self._written_at_most >= room:
                 break
+        self._next_count = began + max(COUNT_SECONDS, (time.monotonic() - began) / COUNT_SHARE)
         return self._written_at_most >= room
 
     def _mounted_bytes(self, members: Sequence[psutil.Process]) -> int:
-        total = 0
-        for mount in self._mounts if members else ():
-            inside = Path(f"/proc/{members[0].pid}/root{mount}")
+        for process in members if self._mounts else ():
+            root = Path(f"/proc/{process.pid}/root")
             with suppress(OSError):
-                # Until the sandbox is set up, its root is still the host's.
-                if not (mount.exists() and mount.samefile(inside)):
-                    total += _used_bytes(inside)
-        return total
+                # The keeper's helpers, and a sandbox that is still being set up, see the host's root.
+                if not root.samefile("/"):
+                    return sum(_used_bytes(root / mount.relative_to("/")) for mount in self._mounts)
+        return 0
+
+
+def descendants(pid: int) -> list[psutil.Process]:
+    try:
+        return psutil.Process(pid).children(recursive=True)
+    except psutil.NoSuchProcess:
+        return []
 
 
 def cpu_seconds(process: psutil.Process) -> float:

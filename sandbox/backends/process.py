@@ -1,74 +1,78 @@
 """A started job on this host, for any local backend.
 
-A backend supplies a *keeper*: a command that runs the job two or more levels below itself, and exits with the job's
-code once nothing of it is left. In place of standard error the keeper gets a *lifeline*, a pipe whose other end only
-this process holds; when that closes, it kills the job. Unlike a parent-death signal, that has no gap at start-up and
-does not fire when the thread that started the job ends.
+A backend supplies a *keeper*: a process that runs the job two or more levels below itself, and exits with the job's
+code once nothing of it is left. The keeper gets a *lifeline*, a pipe whose other end only this process holds; when
+that closes, it kills the job. Unlike a parent-death signal, that has no gap at start-up and does not fire when the
+thread that started the job ends.
 """
 
 import os
 import select
-import subprocess
+import signal
 import threading
 import time
 import weakref
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack, suppress
 from pathlib import Path
+from typing import NamedTuple, Protocol
 
 import psutil
 
-from sandbox.backends.meter import Meter, cpu_seconds
+from sandbox.backends.meter import Meter, cpu_seconds, descendants
 from sandbox.backends.output import Output
 from sandbox.backends.protocol import Backend, Cancelled, Job, Result, SandboxError, never
-from sandbox.backends.view import SYSTEM_PATH
 
 CHECK_SECONDS = 0.1
 CHUNK = 65536
-KILLED = 137
+KILLED, FILE_TOO_LARGE = 128 + signal.SIGKILL, 128 + signal.SIGXFSZ
 
 _started: "weakref.WeakSet[LocalProcess]" = weakref.WeakSet()
+
+
+class Streams(NamedTuple):
+    stdin: int
+    stdout: int
+    lifeline: int
+
+
+class Keeper(Protocol):
+    pid: int
+
+    def fileno(self) -> int:
+        """Becomes readable when nothing of the job is left."""
+
+    def wait(self) -> tuple[int, float]:
+        """The job's exit code and CPU seconds."""
 
 
 class LocalProcess:
     def __init__(
         self,
         job: Job,
-        keeper: Sequence[str],
-        *,
+        launch: Callable[[Streams], Keeper],
         output: tuple[int, int],
-        descriptors: Sequence[int] = (),
         scratch: Sequence[Path] = (),
         mounts: Sequence[Path] = (),
     ) -> None:
-        """Takes over both ends of the `output` pipe, and the `descriptors` that the keeper inherits."""
+        """Takes over both ends of the `output` pipe."""
         (stdin, feed), (watched, lifeline) = os.pipe(), os.pipe()
         self._stdin, self._lifeline = os.fdopen(feed, "wb", 0), os.fdopen(lifeline, "wb", 0)
         self._stdout = os.fdopen(output[0], "rb", 0)
+        os.set_blocking(feed, False)
+        os.set_blocking(output[0], False)
         self._limits, self._waiting, self._killed = job.limits, threading.Lock(), False
-        self._cpu_seconds = 0.0
+        _started.add(self)
+        streams = Streams(stdin, output[1], watched)
         try:
-            self._keeper = subprocess.Popen(
-                keeper,
-                stdin=stdin,
-                stdout=output[1],
-                stderr=watched,
-                pass_fds=descriptors,
-                cwd="/",
-                env={"PATH": f"{SYSTEM_PATH}:/usr/sbin:/sbin"},
-                start_new_session=True,
-            )
-            self._ended = os.fdopen(os.pidfd_open(self._keeper.pid), "rb", 0)
-            self._meter = Meter(self._keeper.pid, job.limits, [*job.writable, *scratch], mounts)
+            self._meter = Meter(job.limits, [*job.writable, *scratch], mounts)
+            self._keeper = launch(streams)
         except (OSError, ValueError) as error:
             self._let_go()
             raise SandboxError(f"The sandbox could not be started: {error}.") from error
         finally:
-            for descriptor in (stdin, watched, output[1], *descriptors):
+            for descriptor in streams:
                 os.close(descriptor)
-        _started.add(self)
-        os.set_blocking(feed, False)
-        os.set_blocking(output[0], False)
 
     def finish(
         self,
@@ -79,37 +83,36 @@ class LocalProcess:
     ) -> Result:
         began, output = time.monotonic(), Output(self._limits.output_bytes, on_output)
         with self._waiting, ExitStack() as afterwards:
-            if self._keeper.returncode is not None:
+            if self._lifeline.closed:
                 raise Cancelled
             afterwards.callback(self._let_go)
             try:
                 exceeded = self._wait(began + seconds, memoryview(stdin), cancelled, output)
             finally:
-                self._end()
+                code, cpu = self._end()
             took = time.monotonic() - began
             while data := self._stdout.read(CHUNK):
                 output.add(data)
-        exceeded = exceeded or ("disk" if self._meter.disk_is_full() else "")
-        code = KILLED if exceeded else self._keeper.wait()
-        return Result(code, output.close(), took, self._cpu_seconds, exceeded)
+        exceeded = exceeded or ("disk" if code == FILE_TOO_LARGE or self._meter.disk_is_full() else "")
+        return Result(KILLED if exceeded else code, output.close(), took, cpu, exceeded)
 
     def kill(self) -> None:
         """From any thread. A `finish` that is under way, or comes later, raises Cancelled."""
         self._killed = True
         with self._waiting:
-            if self._keeper.returncode is None:
+            if not self._lifeline.closed:
                 self._end()
                 self._let_go()
 
     def _wait(self, deadline: float, unsent: memoryview, cancelled: Callable[[], bool], output: Output) -> str:
         events = select.poll()
-        events.register(self._ended, select.POLLIN)
+        events.register(self._keeper, select.POLLIN)
         events.register(self._stdout, select.POLLIN)
         events.register(self._stdin, select.POLLOUT)
         next_check = time.monotonic() + CHECK_SECONDS
         while True:
             for ready, _ in events.poll(max(min(deadline, next_check) - time.monotonic(), 0) * 1000):
-                if ready == self._ended.fileno():
+                if ready == self._keeper.fileno():
                     return ""
                 if ready == self._stdout.fileno():
                     if data := self._stdout.read(CHUNK):
@@ -124,7 +127,7 @@ class LocalProcess:
             if time.monotonic() >= next_check:
                 if self._killed or cancelled():
                     raise Cancelled
-                if exceeded := self._meter.exceeded():
+                if exceeded := self._meter.exceeded(descendants(self._keeper.pid)):
                     return exceeded
                 next_check = time.monotonic() + CHECK_SECONDS
 
@@ -134,25 +137,24 @@ class LocalProcess:
         except BrokenPipeError:
             return unsent[:0]
 
-    def _end(self) -> None:
+    def _end(self) -> tuple[int, float]:
         """Kill the job rather than the keeper, whose exit then says that all is gone."""
-        if not self._has_ended(0):
-            members = self._meter.members()
-            # The kernel credits nobody with the time of processes that die with their namespace.
-            self._cpu_seconds = sum(map(cpu_seconds, members))
-            for process in members:
-                with suppress(psutil.Error):
+        members = [] if self._has_ended(0) else descendants(self._keeper.pid)
+        # The kernel credits nobody with the time of processes that die with their namespace.
+        cpu_so_far, patience = sum(map(cpu_seconds, members)), 0.0
+        for process in members:
+            with suppress(psutil.Error):
+                if process.ppid() != self._keeper.pid:
                     process.kill()
-            self._has_ended(0.5 if members else 0)
+                    patience = 0.5
+        self._has_ended(patience)
         self._lifeline.close()
-        _, status, usage = os.wait4(self._keeper.pid, 0)
-        self._keeper.returncode = os.waitstatus_to_exitcode(status)
-        self._cpu_seconds = max(self._cpu_seconds, usage.ru_utime + usage.ru_stime)
-        self._ended.close()
+        code, cpu = self._keeper.wait()
+        return code, max(cpu, cpu_so_far)
 
     def _has_ended(self, patience: float) -> bool:
         events = select.poll()
-        events.register(self._ended, select.POLLIN)
+        events.register(self._keeper, select.POLLIN)
         return bool(events.poll(patience * 1000))
 
     def _let_go(self) -> None:
@@ -173,7 +175,7 @@ def _disown() -> None:
     """A forked copy of this process must not keep its parent's jobs alive."""
     for process in list(_started):
         process._let_go()
-        process._waiting, process._keeper.returncode = threading.Lock(), KILLED
+        process._waiting = threading.Lock()
 
 
 os.register_at_fork(after_in_child=_disown)

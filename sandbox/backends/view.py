@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from functools import cache
 from pathlib import Path
 
-from sandbox.backends.protocol import Job
+from sandbox.backends.protocol import Job, SandboxError
 
 SYSTEM_PATH = "/usr/local/bin:/usr/bin:/bin"
 
@@ -14,6 +14,7 @@ _SOFTWARE = ("/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/nix/store", 
 _ETC = (
     "alternatives", "ld.so.cache", "ld.so.conf", "ld.so.conf.d", "localtime", "timezone", "locale.alias", "os-release",
     "debian_version", "nsswitch.conf", "host.conf", "gai.conf", "protocols", "services", "mime.types", "magic",
+    "httpd/conf/mime.types", "apache2/mime.types",
     "fonts", "terminfo", "python3*", "java*", "crypto-policies", "ssl/certs", "ssl/cert.pem", "ssl/openssl.cnf",
     "ca-certificates", "pki/ca-trust", "pki/tls/cert.pem", "pki/tls/certs/ca-bundle*", "pki/tls/openssl.cnf",
 )  # fmt: skip
@@ -39,6 +40,10 @@ def hidden_folders() -> list[Path]:
 
 
 def variables(job: Job, home: Path, temporary: Path) -> dict[str, str]:
+    for name, value in job.env.items():
+        # bubblewrap would read what follows a NUL as options of its own.
+        if not name or "=" in name or "\0" in name + value:
+            raise SandboxError(f"The variable {name!r} cannot be set: its name is empty or has '=', or it holds a NUL.")
     return {"PATH": SYSTEM_PATH, "HOME": str(home), "TMPDIR": str(temporary), "LANG": "C.UTF-8", **job.env}
 
 
