@@ -15,7 +15,7 @@ from approvals.ledger.append import record
 from approvals.signin import PATH
 
 
-class WelcomeForm(SetPasswordForm[User]):
+class WelcomeForm(SetPasswordForm):  # type: ignore[type-arg]
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
         for field in self.fields.values():

@@ -95,12 +95,8 @@ class Checkpoint(models.Model):
     at = models.DateTimeField(auto_now_add=True)
 
     def __str__(self) -> str:
-        return str(self.signed)
-
-    @property
-    def signed(self) -> SignedRoot:
-        return SignedRoot(self.size, self.root, self.key, self.signature)
+        return self.trailer()
 
     def trailer(self) -> str:
-        """A whole trailer line for a commit message."""
-        return f"Ledger-Checkpoint: {self}"
+        """The checkpoint on one line, as it stands in a commit's trailer, in an export and on a terminal."""
+        return str(SignedRoot(self.size, self.root, self.key, self.signature))

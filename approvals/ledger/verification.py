@@ -33,13 +33,12 @@ class Walk:
     def follow(self, entries: Iterable[Entry], stored: Iterable[SignedRoot], width: int | None) -> Iterator[Entry]:
         """Gives back each entry once it is checked. `width` is how many bytes of hashes were kept; None for all."""
         checkpoints = merge(stored, sorted(self.trust.checkpoints))
-        due, add, size = next(checkpoints, None), self.tree.add, 0
-        for entry in entries:
-            while due and due.size <= size:
+        due, add = next(checkpoints, None), self.tree.add
+        for size, entry in enumerate(entries, 1):
+            while due and due.size < size:
                 self.compare(due)
                 due = next(checkpoints, None)
             number, content, hashes = entry
-            size += 1
             if number != size:
                 raise Broken(f"Event {size} is missing or out of order: event {number} stands in its place.")
             if add(leaf_hash(content))[:width] != hashes:
@@ -76,3 +75,16 @@ class Walk:
     def strangers(self) -> list[str]:
         """The keys that signed this history but are not trusted."""
         return sorted(self.newest.keys() - set(self.trust.keys))
+
+    def findings(self) -> list[str]:
+        """What a walk that reached the end has shown, and what it has not."""
+        size, vouched = self.tree.size, self.vouched()
+        uncovered = f"Events {vouched + 1} to {size} agree with their hashes, but no trusted checkpoint covers them."
+        return [
+            f"The ledger is intact: {size} events, root {self.tree.root().hex()}.",
+            uncovered if vouched < size else "A trusted checkpoint covers all of them.",
+            *(
+                f"Also signed by {key}. If that is another host of yours, trust it with --key."
+                for key in self.strangers()
+            ),
+        ]

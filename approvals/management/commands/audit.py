@@ -9,7 +9,7 @@ from approvals.ledger.exports import export_lines, verify_export
 from approvals.ledger.keys import signer
 from approvals.ledger.stored import verify_database
 from approvals.ledger.trust import add_key_option, trusted_checkpoints, trusted_keys
-from approvals.ledger.verification import Broken, Trust, Walk
+from approvals.ledger.verification import Broken, Trust
 from approvals.roles import require_whole_ledger
 from approvals.tokens import terminal_actor
 
@@ -64,14 +64,4 @@ class Command(commands.Command):
             walk = verify_database(trust)
         if keys and walk.strangers() and walk.newest.keys().isdisjoint(trust.keys):
             raise Broken(f"No event is signed by that key. The history is signed by {', '.join(walk.strangers())}.")
-        self.report(walk)
-
-    def report(self, walk: Walk) -> None:
-        size, vouched = walk.tree.size, walk.vouched()
-        self.say(f"The ledger is intact: {size} events, root {walk.tree.root().hex()}.")
-        if vouched == size:
-            self.say("A trusted checkpoint covers all of them.")
-        else:
-            self.say(f"Events {vouched + 1} to {size} agree with their hashes, but no trusted checkpoint covers them.")
-        for key in walk.strangers():
-            self.say(f"Also signed by {key}. If that is another host of yours, trust it with --key.")
+        self.say("\n".join(walk.findings()))
