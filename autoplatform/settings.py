@@ -52,6 +52,8 @@ INSTALLED_APPS = [
     "django.contrib.staticfiles",
     "axes",
     "django_q",
+    "drf_spectacular",
+    "drf_spectacular_sidecar",
     "approvals.ledger",
     "approvals",
     "runs",
@@ -116,6 +118,22 @@ TEMPLATES = [
 ]
 STATIC_URL = "/static/"
 WHITENOISE_USE_FINDERS = True  # straight from the packages, with no collect step
+
+REST_FRAMEWORK = {
+    "DEFAULT_SCHEMA_CLASS": "runs.api.openapi.Operation",
+    "DEFAULT_AUTHENTICATION_CLASSES": [],  # never a session or a password; runs.api.base takes tokens
+    "UNICODE_JSON": False,  # a file's name may hold what UTF-8 cannot
+}
+SPECTACULAR_SETTINGS = {
+    "TITLE": "autoplatform",
+    "VERSION": "1",
+    "OAS_VERSION": "3.1.0",
+    "SCHEMA_PATH_PREFIX": "/api/v1/",
+    "SERVE_INCLUDE_SCHEMA": False,
+    "POSTPROCESSING_HOOKS": [],  # choices stay in place, as several models have a `state` of their own
+    "SWAGGER_UI_DIST": "SIDECAR",
+    "SWAGGER_UI_FAVICON_HREF": "SIDECAR",
+}
 
 DATABASES = {"default": variables.database(HOME)}
 

@@ -9,6 +9,7 @@ admin.autodiscover()
 urlpatterns = [
     path("", RedirectView.as_view(pattern_name="admin:index")),
     path("metrics", metrics),
+    path("api/v1/", include("runs.api.urls")),
     path("admin/", admin.site.urls),
     path("", include("approvals.views")),
 ]

@@ -3,6 +3,7 @@ from runs.models.attempt import Attempt
 from runs.models.call import ModelCall
 from runs.models.delivery import Delivery
 from runs.models.host import WorkerHost
+from runs.models.idempotency import IdempotencyKey
 from runs.models.phase import Phase
 from runs.models.project import PolicyVersion, Project
 from runs.models.provider import Provider
@@ -14,6 +15,7 @@ __all__ = [
     "Attempt",
     "Baseline",
     "Delivery",
+    "IdempotencyKey",
     "ModelCall",
     "Pack",
     "Phase",
