@@ -68,8 +68,8 @@ def assess_risk(
     protected = list(_protected(patch, protected_paths))
     if dependencies := newly_declared(files):
         protected.append(f"New dependencies, not installed for the tests: {_some(dependencies)}.")
-    levels = {"": "normal", **(strictness or {})}
-    reasons = protected + list(_past_limits(files, STRICTNESS[levels.get(category, levels[""])]))
+    levels = {"default": "normal", **(strictness or {})}
+    reasons = protected + list(_past_limits(files, STRICTNESS[levels.get(category, levels["default"])]))
     return Risk(
         level="high" if protected else "medium" if reasons else "low",
         reasons=reasons,

@@ -46,7 +46,9 @@ _WORD = re.compile(r"[^\s\"'`,;=]{12,}")
 
 _DUMMY = re.compile(r"(?i)test|example|dummy|fake|sample|change.?(?:me|this)|your|xxxx|placeholder|insecure|redacted")
 _STOCK = re.compile(r"(?i)pass|12345|abcde|qwerty|^secret\d*$|^(.)\1+$")
-_NOT_A_VALUE = re.compile(r"^[$%<{\[*/~^]|^\.+/|\{\w*\}|\$\{|\{\{|%\(|://|\.\.\.|MASKED_SECRET_")
+_NOT_A_VALUE = re.compile(
+    r"^(?:\$\w+(?:\$|$)|\$\(|%\w+%$|[<{\[]|\^[\[(]|[~.]*/[a-z._-]+/)|\{\w*\}|\$\{|\{\{|%\(\w+\)s|://|\.\.\.|MASKED_SECRET_"
+)
 _CODE = re.compile(r"[A-Za-z_]\w*(?:\.[A-Za-z_]\w*)+:?|[a-z]+\d*(?:_[a-z]*\d*)+:?|[A-Z]+\d*(?:_[A-Z]*\d*)+:?")
 _PIECE = re.compile(r"[A-Z]?[a-z]+|[A-Z]+|\d+")
 _ILLUSTRATION = re.compile(
@@ -146,7 +148,8 @@ def _by_context(text: str) -> Iterator[_Span]:
 
 def _assigns_secret(assignment: re.Match[str]) -> bool:
     name, value = assignment["name"], assignment["quoted"] or assignment["bare"]
-    if _made_up(value) or _CODE.fullmatch(value) or not re.search(r"\d", value):
+    is_code = _CODE.fullmatch(value) and not (len(value) >= 48 and _random(value))
+    if _made_up(value) or is_code or not re.search(r"\d", value):
         return False
     if _random(value):
         return True

@@ -22,6 +22,7 @@ BASE = {"app/__init__.py": "", "app/views.py": "X = 1\n", "README.md": "Hello\n"
         ("app/.GIT/config", "git's own"),
         ("git~1/config", "git's own"),
         (".g\u200cit/config", "git's own"),
+        ("app/\u200c", "cannot store"),
         ("nul", "Windows"),
         ("app/Aux.py", "Windows"),
         ("com1/x.py", "Windows"),

@@ -75,3 +75,7 @@ def test_the_category_sets_how_much_may_change(category, allowed):
 )
 def test_a_new_dependency_is_named(path, text):
     assert assess_risk([Change(path, None, text.encode())]).new_dependencies == ["left_pad"]
+
+
+def test_default_strictness_covers_work_with_no_category():
+    assert assess_risk([new("a.py", 101)], [], "", {"default": "strict"}).needs_person

@@ -1,3 +1,5 @@
+import subprocess
+import sys
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -106,3 +108,9 @@ def test_analyses_side_by_side_do_not_mix(patched):
     patches = [patched({}, {"a.py": text}) for text in [SHELL, "X = 1\n"] * 4]
     with ThreadPoolExecutor(8) as pool:
         assert [len(found.safety) for found in pool.map(lambda pair: analyse(*pair), patches)] == [1, 0] * 4
+
+
+def test_loading_the_analysers_prints_nothing():
+    code = "import logging; logging.basicConfig(); from runs.coding.scoring.analysis import warm; warm()"
+    done = subprocess.run([sys.executable, "-c", code], capture_output=True, check=True)
+    assert done.stdout + done.stderr == b""

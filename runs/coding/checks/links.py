@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterator
 from pathlib import PurePosixPath
 
-from runs.coding.checks.names import LONGEST_PATH, is_git_folder
+from runs.coding.checks.names import LONGEST_PATH, is_reserved
 from runs.coding.checks.submission import Submission
 from sandbox.git.tree import LINK, SUBMODULE, Change
 
@@ -47,7 +47,7 @@ def _stays_inside(submission: Submission, path: str) -> bool:
     while ahead:
         name = ahead.pop()
         here = "/".join([*reached, name])
-        if is_git_folder(name) or (name == ".." and not reached):
+        if is_reserved(name) or (name == ".." and not reached):
             return False
         if name == "..":
             reached.pop()

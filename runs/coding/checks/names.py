@@ -1,19 +1,17 @@
 """A path stays inside the repository, and its new names can be checked out on any system."""
 
 import re
-import unicodedata
 from collections import Counter
 from collections.abc import Iterator
 
 from runs.coding.checks.submission import Submission
+from sandbox.git.tree import check_path
 
 LONGEST_PATH = 1024
 DEEPEST_PATH = 64
 
 # Control characters, bytes that are not text, and marks that reorder or break what a person sees.
 _UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
-# Every spelling that NTFS or HFS+ takes for `.git`.
-_GIT = re.compile(r"(?:\.git|git~1)[. ]*(?:[:\\].*)?", re.IGNORECASE | re.DOTALL)
 
 
 def unfit_names(submission: Submission) -> Iterator[str]:
@@ -22,16 +20,21 @@ def unfit_names(submission: Submission) -> Iterator[str]:
             yield f"The path {path[:200]!r} {problem}."
 
 
-def is_git_folder(name: str) -> bool:
-    return bool(_GIT.fullmatch("".join(letter for letter in name if unicodedata.category(letter) != "Cf")))
+def is_reserved(name: str) -> bool:
+    """Whatever some file system takes for `.git`, or for no name at all."""
+    try:
+        check_path(name)
+    except ValueError:
+        return name not in ("", ".", "..")
+    return False
 
 
 def _problem(submission: Submission, path: str) -> str:
     names = path.split("/")
     if len(path) > LONGEST_PATH or len(names) > DEEPEST_PATH:
         return f"is longer than {LONGEST_PATH} characters or deeper than {DEEPEST_PATH} folders. Shorten it"
-    if any(map(is_git_folder, names)):
-        return "is inside git's own folder, which no patch may change"
+    if any(map(is_reserved, names)):
+        return "is inside git's own folder, or has a name that git cannot store. Choose another"
     if path in submission.base:
         return ""
     if ".." in names or re.match(r"/|~/|[A-Za-z]:[/\\]", path):

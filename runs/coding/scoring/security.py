@@ -3,6 +3,7 @@
 import ast
 import copy
 import io
+import logging
 import threading
 from collections.abc import Iterator, Sequence
 from functools import cache
@@ -38,6 +39,8 @@ def load_bandit() -> Any:
 
 @cache
 def _test_set() -> Any:
+    # bandit's plugin loader logs an error for an optional report format that is not used here.
+    logging.getLogger("stevedore.extension").addFilter(lambda record: "sarif" not in record.getMessage())
     from bandit.core.config import BanditConfig
     from bandit.core.test_set import BanditTestSet
 
