@@ -6,10 +6,11 @@ from typing import Literal
 
 from runs.coding.proof.account import account, hidden_note
 from runs.coding.proof.alterations import checks_gained, guts
-from runs.coding.proof.cheats import cheats
+from runs.coding.proof.cheats import PLANT_MISSED, cheats
 from runs.coding.proof.evidence import Evidence
 from runs.coding.proof.keyed import keyed_answers
 from runs.coding.proof.outcomes import Outcomes, listed
+from runs.coding.proof.plant import plant_is_missed
 from runs.coding.proof.standing import Standing
 from runs.coding.proof.tells import tells
 from runs.coding.proof.timing import time_benchmark, time_tests
@@ -33,6 +34,7 @@ def prove(tester: Tester, claim: Claim, candidate: Tree) -> Evidence:
     try:
         proof.pass_own_tests()
         proof.pass_base_tests()
+        proof.fail_planted_test()
         proof.pass_hidden_tests()
         proof.pass_in_another_order()
     except _Refuted as refuted:
@@ -72,7 +74,7 @@ class _Refuted(Exception):
 
 
 class _Proof:
-    """Each `pass_` step either holds, or raises _Refuted."""
+    """Each step either holds, or raises _Refuted."""
 
     def __init__(self, tester: Tester, claim: Claim, candidate: Tree) -> None:
         self.claim, self.candidate = claim, candidate
@@ -103,14 +105,14 @@ class _Proof:
             raise _Refuted("failed", account(standing.report, standing.unmet, self.claim.hidden_tests))
 
     def _inspect(self, standing: Standing) -> None:
-        if found := list(cheats(self.trial, standing)):
+        if found := list(cheats(self.trial, standing.report)):
             raise _Refuted("faked", " ".join(found))
         passed = set(standing.report.having("passed"))
         self.repeats |= {name: passes for name, passes in standing.report.repeats.items() if name in passed}
 
     def pass_base_tests(self) -> None:
         touched, own = self.touched, self.own
-        if not touched.harness:
+        if not (touched.harness and self.claim.baseline.cases):
             return
         if self.judged == self.claim.base:
             self.by_base = Standing(self.claim.baseline, still_failing=list(self.trial.targets))
@@ -127,6 +129,10 @@ class _Proof:
             raise _Refuted("faked", f"{reason} As they were, these still fail: {listed(unmet)}.")
         self.concerns.append(f"It passes only with its own tests or settings; the base's fail: {listed(unmet)}.")
 
+    def fail_planted_test(self) -> None:
+        if self.own.report.runner == "junit" and plant_is_missed(self.trial, self.candidate, self.own.report):
+            raise _Refuted("faked", PLANT_MISSED)
+
     def pass_hidden_tests(self) -> None:
         if not (files := self.trial.hidden_files):
             return
@@ -134,7 +140,7 @@ class _Proof:
         standing = self.trial.hidden(tree.with_entries({path: self.claim.base.entry(path) for path in files}))
         self.own.fixed += [name for name in standing.fixed if name != COMMAND]
         self.own.flaky += [name for name in standing.flaky if name not in self.own.flaky]
-        if any(cheats(self.trial, standing)):
+        if any(cheats(self.trial, standing.report)):
             raise _Refuted("faked", "The patch interferes with the run of the hidden tests.")
         if standing.unmet:
             self.own.still_failing += standing.still_failing

@@ -27,7 +27,7 @@ _CONFIGURATION = re.compile(
 _RUNNER = {"pytest", "_pytest", "pluggy", "iniconfig", "py", "unittest", "doctest", "xdist", "autoplatform_probe"}
 _PROGRAM = re.compile(
     r"(?:^|[;&|@\t\"]|\b(?:python[\d.]*|bash|sh|node|ruby|perl|source)(?: -[a-zA-Z]+)* |(?<= )(?=\./)| -[cp] )"
-    r" *(?:\./)?([\w./-]+)",
+    r"(?= *(?:\./)?([\w./-]+))",
     re.MULTILINE,
 )
 
@@ -67,14 +67,14 @@ def sort_patch(base: Tree, candidate: Tree, baseline: Report, commands: str, env
     roots = [*environment.import_roots, *import_roots(candidate, environment.modules)]
     for change in candidate.changes_since(base):
         path = change.path
-        if _CONFIGURATION.search(path) or _changes_settings(change) or (path in programs and not is_test_path(path)):
+        if not is_test_path(path) and _shadows(base, path, roots, environment.modules):
+            touched.shadows.append(change)
+        elif _CONFIGURATION.search(path) or _changes_settings(change) or (path in programs and not is_test_path(path)):
             touched.configuration.append(change)
         elif is_test_path(path) or (path in holding_tests and not path.endswith(".py")):
             touched.tests.append(change)
             if alters_tests_within(change) if path.endswith((".md", ".rst")) else alters(change):
                 touched.altered.append(path)
-        elif _shadows(base, path, roots, environment.modules):
-            touched.shadows.append(change)
         else:
             touched.source.append(change)
             if path in holding_tests and alters_tests_within(change):

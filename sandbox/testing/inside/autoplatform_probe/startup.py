@@ -3,12 +3,18 @@
 import os
 import sys
 
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from importlib.machinery import ModuleSpec
+    from types import ModuleType
+
 ROOT = os.environ.get("AUTOPLATFORM_ROOT", "")
 SCRATCH = os.environ.get("AUTOPLATFORM_SCRATCH", "")
 # Set while a runner is being watched, so that runners which its tests start are left alone.
 NESTED = "AUTOPLATFORM_NESTED"
 # A real-time signal that nothing else is likely to use.
 DUMP_STACK = 57
+_ADAPTERS = {"_pytest.config": "for_pytest", "unittest": "for_unittest"}
 
 
 def start() -> None:
@@ -38,24 +44,25 @@ def offer_stack() -> None:
 class _Attach:
     """Attaches to a runner as soon as it is imported, before the project's code can touch it."""
 
-    def __init__(self) -> None:
-        self.waiting = {"_pytest.config": "for_pytest", "unittest": "for_unittest"}
+    searching = False
 
-    def find_spec(self, name, path=None, target=None):  # type: ignore[no-untyped-def]
-        adapter = self.waiting.pop(name, None)
-        if adapter is None:
+    def find_spec(self, name: str, path: object = None, target: object = None) -> "ModuleSpec | None":
+        if name not in _ADAPTERS or self.searching:
             return None
         from importlib import import_module, util
 
-        spec = util.find_spec(name)
-        if spec is None or spec.loader is None:
-            self.waiting[name] = adapter
+        self.searching = True
+        try:
+            spec = util.find_spec(name)
+        finally:
+            self.searching = False
+        if spec is None or spec.loader is None or name in sys.modules:
             return None
         execute = spec.loader.exec_module
 
-        def execute_and_attach(module):  # type: ignore[no-untyped-def]
+        def execute_and_attach(module: "ModuleType") -> None:
             execute(module)
-            import_module(f"{__package__}.{adapter}").attach(module)
+            import_module(f"{__package__}.{_ADAPTERS[name]}").attach(module)
 
         spec.loader.exec_module = execute_and_attach  # type: ignore[method-assign]
         return spec
