@@ -116,7 +116,6 @@ def _kill_children(spared: Collection[int] = ()) -> None:
 
 
 def _supervise(orders: dict[str, Any]) -> int:
-    os.chdir(orders["policy"]["cwd"])  # sandlock looks here for a socket that the job names by a relative path
     with suppress(OSError):
         Path("/proc/self/oom_score_adj").write_text("1000")
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))

@@ -1,21 +1,16 @@
 """What a sandbox needs in order to run a project's tests with a given interpreter."""
 
-import hashlib
 import os
 import shlex
 import shutil
-import subprocess
-import tempfile
 from collections.abc import Mapping
-from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 
-from pydantic import BaseModel, ValidationError
-
-from sandbox.backends.protocol import SandboxError
 from sandbox.backends.view import SYSTEM_PATH, installation
-from sandbox.environments.bytecode import bytecode_folder
+from sandbox.environments.bytecode import compile_pytest, compile_the_rest, lacks_bytecode
+from sandbox.environments.interpreter import Interpreter, describe, locate
 from sandbox.environments.store import entry
 
 
@@ -36,61 +31,31 @@ class Environment:
     import_roots: tuple[str, ...] = ()
 
 
-class Interpreter(BaseModel):
-    """What describe.py prints."""
-
-    python: Path
-    version: tuple[int, int]
-    cache_tag: str
-    prefixes: list[Path]
-    standard_library: Path
-    site_packages: list[Path]
-    user_base: Path | None
-    editable: list[Path]
-    modules: list[str]
-
-    def stamp(self) -> str:
-        """Installing or removing a package changes its folder's time."""
-        watched = [self.python, *self.site_packages, *self.prefixes[0].glob("pyvenv.cfg")]
-        return digest(*(f"{path} {path.stat().st_mtime_ns}" for path in watched))
-
-    def readable(self) -> list[Path]:
-        installed = [path for prefix in self.prefixes for path in installation(prefix)]
-        return list(dict.fromkeys([self.python, *installed, *self.site_packages]))
-
-
-DESCRIBE = Path(__file__).with_name("describe.py")
-
-
-def digest(*parts: object) -> str:
-    return hashlib.sha256(ascii(parts).encode()).hexdigest()[:20]
-
-
 def existing_environment(python: str, cache: Path) -> Environment:
     """The environment of an interpreter, or of a virtual environment's folder. Nothing in it is ever written."""
-    interpreter = describe(_locate(python), cache)
+    interpreter = describe(locate(python), cache)
     key = interpreter.stamp()
-    with entry(cache, f"existing-{key}", lambda folder: _write_commands(interpreter.python, folder / "bin")) as folder:
-        bytecode = bytecode_folder(
-            interpreter.python, interpreter.cache_tag, interpreter.standard_library, interpreter.site_packages, folder
-        )
-    node = node_installation()
-    commands = [folder / "bin", interpreter.python.parent, *node[:1], SYSTEM_PATH]
-    variables = {
-        "PATH": os.pathsep.join(map(str, commands)),
-        "PYTHONUSERBASE": interpreter.user_base,
-        "PYTHONPYCACHEPREFIX": bytecode,
-    }
+    with entry(cache, f"existing-{key}", partial(_prepare, interpreter)) as folder:
+        variables = {"PATH": search_path(folder / "bin", interpreter.python.parent)}
+        if interpreter.user_base:
+            variables["PYTHONUSERBASE"] = str(interpreter.user_base)
+        if (folder / "bytecode").exists():
+            variables["PYTHONPYCACHEPREFIX"] = str(folder / "bytecode")
+            compile_the_rest(interpreter, folder / "bytecode")
     return Environment(
         key=key,
         python=interpreter.python,
-        readable=(*interpreter.readable(), folder, *node),
-        variables={name: str(value) for name, value in variables.items() if value},
+        readable=(*interpreter.readable(), folder, *node_installation()),
+        variables=variables,
         site_packages=tuple(interpreter.site_packages),
         modules=frozenset(interpreter.modules),
         version=interpreter.version,
         import_roots=tuple(dict.fromkeys(root for path in interpreter.editable if (root := _in_checkout(path)))),
     )
+
+
+def search_path(*first: Path) -> str:
+    return os.pathsep.join(map(str, [*first, *node_installation()[:1], SYSTEM_PATH]))
 
 
 def node_installation() -> list[Path]:
@@ -99,46 +64,18 @@ def node_installation() -> list[Path]:
     return installation(Path(node).resolve().parent.parent) if node else []
 
 
-def describe(python: Path, cache: Path) -> Interpreter:
-    with entry(cache, f"interpreter-{digest(python)}", lambda folder: None) as folder:
-        with suppress(OSError, ValueError):
-            stamp, _, stored = (folder / "description").read_text().partition("\n")
-            known = Interpreter.model_validate_json(stored)
-            # A launcher, such as pyenv's, may start another interpreter the next time.
-            if known.python == python and known.stamp() == stamp:
-                return known
-        interpreter = _ask(python)
-        with tempfile.NamedTemporaryFile("w", dir=folder, delete=False) as draft:
-            draft.write(f"{interpreter.stamp()}\n{interpreter.model_dump_json()}")
-        Path(draft.name).replace(folder / "description")
-        return interpreter
+def _prepare(interpreter: Interpreter, folder: Path) -> None:
+    write_commands(interpreter.python, folder / "bin")
+    if lacks_bytecode(interpreter):
+        compile_pytest(interpreter, folder / "bytecode")
 
 
-def _locate(python: str) -> Path:
-    path = Path(python).expanduser()
-    found = shutil.which(path / "bin" / "python" if path.is_dir() else path)
-    if not found:
-        raise SandboxError(f"There is no Python at {python}: give the path of one that can run the project's tests.")
-    # The last link is kept: it is what makes a virtual environment.
-    return Path(found).parent.resolve() / Path(found).name
-
-
-def _ask(python: Path) -> Interpreter:
-    try:
-        answer = subprocess.run(
-            [python, "-E", "-B", DESCRIBE], stdin=subprocess.DEVNULL, capture_output=True, timeout=60, check=True
-        )
-        return Interpreter.model_validate_json(answer.stdout.strip().rpartition(b"\n")[2])
-    except (OSError, subprocess.SubprocessError, ValidationError) as error:
-        raise SandboxError(f"{python} does not run as Python 3.7 or newer: give an interpreter that does.") from error
-
-
-def _write_commands(python: Path, folder: Path) -> None:
+def write_commands(python: Path, folder: Path) -> None:
     """An interpreter's own folder may lack these names, or hold another version under them."""
     folder.mkdir()
     # Not `-m pytest`, which would also put the working directory on the import path.
     script = folder / "run-pytest.py"
-    script.write_text("import sys\n\nfrom pytest import console_main\n\nsys.exit(console_main())\n")
+    script.write_text("import sys\n\nimport pytest\n\nsys.exit(pytest.main())\n")
     for name, command in {"python": [python], "python3": [python], "pytest": [python, script]}.items():
         (folder / name).write_text(f'#!/bin/sh\nexec {shlex.join(map(str, command))} "$@"\n')
         (folder / name).chmod(0o755)

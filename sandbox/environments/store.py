@@ -4,6 +4,7 @@ An entry is made in place, as a virtual environment cannot be moved. Only a mark
 says that it is whole; the mark's time is its last use.
 """
 
+import hashlib
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
@@ -15,6 +16,10 @@ from sandbox.backends.folders import remove_folder
 from sandbox.backends.protocol import Cancelled, SandboxError, never
 
 UNUSED_SECONDS = 30 * 24 * 3600
+
+
+def digest(*parts: object) -> str:
+    return hashlib.sha256(ascii(parts).encode()).hexdigest()[:20]
 
 
 @contextmanager

@@ -157,7 +157,7 @@ def test_sockets_of_the_host_cannot_be_reached(box, tmp_path, tmp_path_factory):
             f"socket.create_connection({tcp.getsockname()})",
             f"socket.socket(socket.AF_UNIX).connect({path!r})",
             f"socket.socket(socket.AF_UNIX).connect({abstract!r})",
-            f"s = socket.socket(type=socket.SOCK_DGRAM); s.settimeout(1); s.sendto(b'x', {udp.getsockname()}); s.recv(1)",
+            f"s = socket.socket(type=socket.SOCK_DGRAM); s.connect({udp.getsockname()}); s.send(b'x'); s.send(b'x')",
         ]
         assert box.allowed(*attempts) == []
         with pytest.raises(BlockingIOError):
@@ -172,8 +172,12 @@ def test_a_job_opens_no_port_on_the_host(box):
 
 
 def test_a_job_can_use_a_unix_socket_of_its_own(box):
-    own = "s = socket.socket(socket.AF_UNIX); s.bind('own'); s.listen(); socket.socket(socket.AF_UNIX).connect('own')"
-    assert box.allowed(own) == [own]
+    steps = [
+        "path, server = os.environ['TMPDIR'] + '/own', socket.socket(socket.AF_UNIX)",
+        "server.bind(path); server.listen()",
+        "socket.socket(socket.AF_UNIX).connect(path)",
+    ]
+    assert box.allowed(*steps) == steps
 
 
 def test_processes_of_the_host_cannot_be_touched(box):
