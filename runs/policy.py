@@ -6,9 +6,11 @@ from decimal import Decimal
 from typing import Annotated, Any, Literal, Self
 
 from pathspec import GitIgnoreSpec
-from pydantic import AfterValidator, Field, StringConstraints, model_validator
+from pydantic import AfterValidator, Field, model_validator
 
-from runs.schema import Line, Name, Schema
+from runs.coding.agents.presets import PRESETS
+from runs.delivery.rules import Deployment, GitHubRules, TagRules
+from runs.schema import Line, Name, Schema, Variable
 
 Weaker = Callable[[Any, Any], bool]
 
@@ -54,12 +56,18 @@ def _valid_pattern(pattern: str) -> str:
     return pattern
 
 
+def _known_agent(name: str) -> str:
+    if name not in PRESETS:
+        raise ValueError(f"choose {', '.join(PRESETS)}, or give agent_command")
+    return name
+
+
 Patterns = list[Annotated[Line, AfterValidator(_valid_pattern)]]
 Count = Annotated[int, Field(gt=0, le=10**12)]
 Seconds = Annotated[float, Field(gt=0, le=30 * 24 * 3600)]
 Dollars = Annotated[Decimal, Field(gt=0, le=10**7)]
-Variable = Annotated[str, StringConstraints(pattern=r"^[A-Za-z_][A-Za-z0-9_]*$", max_length=200)]
 MODELS, BUDGET, PROOF, APPROVAL, SANDBOX, RECORDS = "Models", "Budget", "Proof", "Approval", "Sandbox", "Records"
+DELIVERY = "Delivery"
 
 
 def key(default: Any, description: str, **bounds: Any) -> Any:
@@ -105,8 +113,8 @@ class Policy(Schema):
     escalate_after: Annotated[int, About(MODELS)] = key(
         2, "Failed attempts before the next builder takes over.", ge=1, le=100
     )
-    agent: Annotated[Name | None, About(MODELS, changed)] = key(
-        None, "A preset outside agent, in place of the built-in builder."
+    agent: Annotated[Annotated[Name, AfterValidator(_known_agent)] | None, About(MODELS, changed)] = key(
+        None, f"An outside agent, in place of the built-in builder: {', '.join(PRESETS)}."
     )
     agent_command: Annotated[Line | None, About(MODELS, changed)] = key(
         None, "Any other outside agent, as a shell command."
@@ -170,6 +178,16 @@ class Policy(Schema):
         "auto", "Where tests run."
     )
     memory_mb: Annotated[int, About(SANDBOX)] = key(4096, "Memory for one sandbox, in MiB.", ge=64, le=2**20)
+
+    github: Annotated[GitHubRules | None, About(DELIVERY, changed)] = key(
+        None, "Deliver through pull requests; {} gives the defaults. See docs/delivery.md."
+    )
+    tag: Annotated[TagRules | None, About(DELIVERY)] = key(
+        None, "Tag each merge with the next version; {} gives v0.0.1 onwards."
+    )
+    deploy: Annotated[Deployment | None, About(DELIVERY, lambda old, new: new is not None)] = key(
+        None, "Deploy each merge, after its own approval. See docs/delivery.md."
+    )
 
     retention_days: Annotated[int | None, About(RECORDS, lowered)] = key(
         None, "Days until a finished run's prompts, replies and logs are purged. Empty: never.", ge=1, le=36500

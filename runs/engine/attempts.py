@@ -14,6 +14,7 @@ from runs.coding.secrets import mask
 from runs.judging import judge
 from runs.llm.client import ProviderError
 from runs.models import Artifact, Attempt, ModelCall, Provider
+from runs.steps.agent import agent_name, delegate
 from runs.steps.generate import generate
 from runs.steps.review import review
 from runs.threads import side_by_side
@@ -42,13 +43,15 @@ def attempt_round(
     with lease.writing():
         attempts = [_open(bench, assignment, provider, candidate) for candidate in range(bench.policy.candidates)]
 
+    build = delegate if bench.policy.agent or bench.policy.agent_command else generate
+
     def carry_out(attempt: Attempt) -> Exception | None:
         started = time.monotonic()
         place = Place(
             bench.run, ModelCall.Role.BUILDER, f"{phase.key}/{attempt.number}/{attempt.candidate}", phase, attempt
         )
         try:
-            proposal = generate(bench, place, provider, replace(task, approach=attempt.candidate))
+            proposal = build(bench, place, provider, replace(task, approach=attempt.candidate))
         except (BudgetExhausted, ProviderError) as error:
             return error  # another candidate may still succeed
         _examine(bench, assignment, place, task, proposal)
@@ -88,6 +91,7 @@ def _open(bench: Workbench, assignment: Assignment, provider: Provider, candidat
         number=phase.attempts_made + 1,
         candidate=candidate,
         model=provider.model,
+        agent=agent_name(bench.policy),
         backend=bench.backend.name,
         base=phase.base,
     )

@@ -48,7 +48,7 @@ class Book(list):
     def __init__(self, calls=99):
         self.calls = calls
 
-    def reserve(self, prompt, prompt_tokens, wanted_tokens):
+    def reserve(self, prompt, prompt_tokens, wanted_tokens, cancelled):
         if len(self) >= self.calls:
             raise Spent("The cap is reached.")
         self.append(Entry(prompt, prompt_tokens, min(wanted_tokens or 500, 500)))

@@ -1,6 +1,7 @@
 """What the gateway needs from whoever keeps the budget, and how much it asks for."""
 
 import json
+from collections.abc import Callable
 from typing import Any, Protocol
 
 from runs.llm.gateway.transcript import conversation_of
@@ -20,7 +21,9 @@ class Reservation(Protocol):
 class Meter(Protocol):
     """Called from one thread for each of the agent's connections. Whatever it raises closes the gateway."""
 
-    def reserve(self, prompt: str, prompt_tokens: int, wanted_tokens: int | None) -> Reservation:
+    def reserve(
+        self, prompt: str, prompt_tokens: int, wanted_tokens: int | None, cancelled: Callable[[], bool]
+    ) -> Reservation:
         """`prompt` is the messages as JSON; `prompt_tokens` is the most that they can take."""
 
     def leave_thread(self) -> None: ...

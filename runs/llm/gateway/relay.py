@@ -16,6 +16,7 @@ from runs.llm.failures import Failure, ProviderError, address, explain, read_fai
 from runs.llm.gateway.meter import Meter, PromptBound
 from runs.llm.gateway.rules import RESPONSES, admit, wanted_output
 from runs.llm.gateway.transcript import Listener, readable
+from sandbox.backends.protocol import Cancelled
 
 if TYPE_CHECKING:
     import httpx2
@@ -42,6 +43,7 @@ class Relay:
         # The provider's last failure, unless a call has worked since.
         self.trouble: ProviderError | None = None
         self.last_reply = ""
+        self.closing = threading.Event()
         self._conceal = lru_cache(maxsize=2048)(conceal)
         self._bound = PromptBound()
         self._failures = 0
@@ -60,7 +62,8 @@ class Relay:
                 self._metered(route, request, caller, hide_usage)
                 return
             except Exception as error:
-                self.stopped = self.stopped or error
+                if not (isinstance(error, Cancelled) and self.closing.is_set()):
+                    self.stopped = self.stopped or error
         caller.send_error_object(402, f"The gateway is closed. {self.stopped}", "insufficient_quota")
 
     def cut_all(self) -> None:
@@ -69,7 +72,7 @@ class Relay:
 
     def _metered(self, route: str, request: dict[str, Any], caller: Caller, hide_usage: bool) -> None:
         prompt = json.dumps(readable(request), ensure_ascii=False)
-        reservation = self.meter.reserve(prompt, self._bound.of(request), wanted_output(request))
+        reservation = self.meter.reserve(prompt, self._bound.of(request), wanted_output(request), self.closing.is_set)
         dialect = dialect_of(self.endpoint.base_url, self.endpoint.model)
         sent: dict[str, Any] | None = dialect.fit(request, reservation.max_tokens)
         while sent:

@@ -46,6 +46,7 @@ class Gateway:
         return self
 
     def __exit__(self, error: type[BaseException] | None, *_: object) -> None:
+        self.relay.closing.set()
         self._server.shutdown()
         self._server.server_close()
         for client in self._server.clients.copy():
