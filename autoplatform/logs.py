@@ -32,6 +32,11 @@ class TextFormatter(logging.Formatter):
         return "\n".join(map(_printable, lines))
 
 
+def is_no_probe(record: logging.LogRecord) -> bool:
+    """A health probe that is told "not yet" has had the right answer."""
+    return not getattr(getattr(record, "request", None), "path", "").startswith("/healthz")
+
+
 def _time(record: logging.LogRecord) -> str:
     return datetime.fromtimestamp(record.created, UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")
 

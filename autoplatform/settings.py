@@ -9,6 +9,7 @@ from django.http.request import split_domain_port
 
 from autoplatform import variables
 from autoplatform.home import open_home, secret_key
+from autoplatform.logs import is_no_probe
 
 django_stubs_ext.monkeypatch()  # lets annotations such as ModelAdmin[Run] be evaluated
 
@@ -161,7 +162,7 @@ LOGGING = {
         }
     },
     "root": {"handlers": ["stderr"], "level": "WARNING"},
-    "loggers": {"django": {"level": "ERROR"}},
+    "loggers": {"django": {"level": "ERROR"}, "django.request": {"filters": [is_no_probe]}},
 }
 # For our own packages under `serve` and `worker`. Other commands speak for themselves.
 SERVER_LOG_LEVEL = variables.choice("AUTOPLATFORM_LOG_LEVEL", "info", "debug", "warning", "error").upper()

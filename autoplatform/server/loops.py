@@ -27,6 +27,13 @@ Task = dict[str, Any]
 PAUSE_SECONDS = 1
 
 
+def log_failure(error: BaseException | None) -> None:
+    if isinstance(error, db.OperationalError | db.InterfaceError):
+        log.error("%s", explain(error))
+    else:
+        log.error("%r", error, exc_info=error)
+
+
 class Loop:
     """Goes round until SIGTERM, through any failure, and logs a lasting one once."""
 
@@ -41,11 +48,9 @@ class Loop:
         try:
             yield
         except Exception as error:
-            away = isinstance(error, db.OperationalError | db.InterfaceError)
-            trouble = explain(error) if isinstance(error, db.Error) else repr(error)
-            if trouble != self._trouble:
-                log.error("%s", trouble, exc_info=not away)
-            self._trouble = trouble
+            if repr(error) != self._trouble:
+                log_failure(error)
+            self._trouble = repr(error)
             db.connections.close_all()
             time.sleep(PAUSE_SECONDS)
         else:

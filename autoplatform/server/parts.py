@@ -5,12 +5,13 @@ import logging
 import os
 import socket
 import sys
+import threading
 from argparse import ArgumentParser
 
 from django.conf import settings
 
 from approvals.commands import Error
-from autoplatform.server.loops import sweep_forever, work
+from autoplatform.server.loops import log_failure, sweep_forever, work
 from autoplatform.server.supervisor import Part, Supervisor
 from autoplatform.server.web import WebServer
 
@@ -34,6 +35,7 @@ def check_can_serve(workers: int) -> None:
 def supervise(workers: int, listener: socket.socket | None = None) -> None:
     for package in ("autoplatform", "runs", "approvals", "sandbox"):
         logging.getLogger(package).setLevel(settings.SERVER_LOG_LEVEL)
+    threading.excepthook = lambda failure: log_failure(failure.exc_value)
     patience = 4 * settings.LEASE_SECONDS
     pool = [Part(f"worker-{number + 1}", work, patience) for number in range(workers)]
     sweep = Part("sweep", sweep_forever, patience)
