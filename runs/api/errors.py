@@ -4,6 +4,7 @@ import logging
 from collections.abc import Iterator
 from typing import Any
 
+from django import db
 from django.http import HttpRequest, JsonResponse
 from django.views.decorators.csrf import csrf_exempt
 from pydantic import BaseModel
@@ -33,6 +34,10 @@ def error_response(error: Exception) -> Response:
         return Response(_body(error.code, str(error)), error.status)
     if isinstance(error, exceptions.ValidationError):
         return Response(_body("invalid", " ".join(_sentences(error.detail))), 400)
+    if isinstance(error, db.OperationalError | db.InterfaceError):
+        log.error("The database cannot be used: %s", str(error).partition("\n")[0])
+        message = "The database cannot be used just now. Try again shortly."
+        return Response(_body("unavailable", message), 503, headers={"Retry-After": "5"})
     if not isinstance(error, exceptions.APIException):
         log.error("The API failed", exc_info=error)
         return Response(_body("server_error", "The server failed. Its log has the cause."), 500)

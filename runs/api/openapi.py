@@ -18,6 +18,7 @@ ERRORS = {
     "404": "It does not exist, or is in a project that the user cannot see.",
     "409": "It cannot be done as things stand.",
     "429": "Too many requests; see Retry-After.",
+    "503": "The database cannot be used just now.",
 }
 BODY_ERRORS = {
     "411": "The body came in chunks.",

@@ -25,6 +25,7 @@ class ProjectRules(Setup):
 class NewProject(ProjectRules):
     name: Name
     repo: Line = Field(min_length=1, description="A path on the server, or a git URL.")
+    token_env: Line = Field(default="", description="For an HTTPS URL: the name of the variable that holds its token.")
 
 
 @extend_schema_field(Policy)  # type: ignore[arg-type]
@@ -40,7 +41,7 @@ class ProjectSerializer(serializers.ModelSerializer[Project]):
 
     class Meta:
         model = Project
-        fields = ("name", "repo", "policy", "policy_version", "created_at")
+        fields = ("name", "repo", "token_env", "policy", "policy_version", "created_at")
 
     def to_representation(self, project: Project) -> dict[str, Any]:
         return super().to_representation(project) | project.version.setup.stored()
@@ -83,7 +84,7 @@ class Projects(Resource[Project]):
     def create(self, request: Request) -> Response:
         """Add a project."""
         new = self.body(NewProject)
-        return self.show(add_project(self.actor, new.name, new.repo, new.setup(), new.policy), 201)
+        return self.show(add_project(self.actor, new.name, new.repo, new.setup(), new.policy, new.token_env), 201)
 
     @extend_schema(request=ProjectRules, responses={200: ProjectSerializer, 202: ProjectSerializer})
     def partial_update(self, request: Request, name: str) -> Response:

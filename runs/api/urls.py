@@ -8,7 +8,9 @@ from runs.api import (
     attempts,
     calls,
     channels,
+    deliveries,
     events,
+    instances,
     ledger,
     phases,
     projects,
@@ -17,6 +19,7 @@ from runs.api import (
     switch,
     tokens,
     users,
+    webhook,
 )
 from runs.api.errors import no_such_path
 
@@ -29,6 +32,8 @@ RESOURCES = {
     "projects": projects.Projects,
     "policies": projects.Policies,
     "providers": providers.Providers,
+    "deliveries": deliveries.Deliveries,
+    "instances": instances.Instances,
     "events": events.Events,
     "ledger": ledger.Ledger,
     "switch": switch.Switch,
@@ -46,6 +51,7 @@ app_name = "api"
 urlpatterns = [
     *router.urls,
     path("me/", users.Me.as_view({"get": "retrieve"})),
+    re_path(r"^webhooks/github/([\w.-]+)/$", webhook.github),
     path("schema/", SpectacularJSONAPIView.as_view(), name="schema"),
     path("docs/", SpectacularSwaggerSplitView.as_view(url_name="api:schema"), name="docs"),
     path("", RedirectView.as_view(pattern_name="api:docs")),

@@ -96,7 +96,7 @@ def _subject(run: Run, account: dict[str, Any]) -> tuple[dict[str, Any], str | N
     """What the statement is about, and the commit object. A run with no result has only its goal."""
     if not (commit := account["commit"]):
         return {"name": "goal", "digest": {"sha256": account["goal"]}}, None
-    repository = mirrors.repository_at(run.project.repo)
+    repository = mirrors.repository_of(run.project)
     try:
         content = mirrors.tree_of(run, repository, commit).objects.read(commit)
     except RepositoryError as error:
