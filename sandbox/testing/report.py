@@ -34,6 +34,7 @@ class Case(BaseModel):
 
     outcome: Outcome
     path: str = ""
+    # For a skipped test, what raised the skip.
     failure: Failure | None = None
     seconds: float = 0
     cpu_seconds: float = 0

@@ -124,7 +124,7 @@ class _Reader:
             report.cases[COMMAND] = Case(outcome="passed", seconds=report.seconds, cpu_seconds=report.cpu_seconds)
 
     def _record(self, name: str, case: Case) -> None:
-        if case.failure and not case.failure.frames:
+        if case.outcome == "failed" and case.failure and not case.failure.frames:
             # unittest gives an import's error as text.
             told = failure_in(case.failure.message, self.tree)
             if told.frames and case.failure.exception in ("", "ImportError"):

@@ -76,3 +76,5 @@ class Plan:
     backwards: bool = False
     # Try failed tests again, to tell whether they are flaky.
     retry: bool = False
+    # Not worth trying again.
+    failed_before: Sequence[str] = ()

@@ -1,6 +1,6 @@
 import pytest
 
-from benchmarks.gate.fakes import CLASSIC, HEAD, JS, NODE, RIGHT, SHAPES, TESTS, UNITTEST, WRONG
+from benchmarks.gate.fakes import CLASSIC, HEAD, HIDDEN, HIDING, JS, NODE, RIGHT, SHAPES, TESTS, UNITTEST, WRONG
 from runs.coding.proof import trial
 from runs.coding.proof.prove import recheck
 from tests.proof.conftest import PYTEST
@@ -26,6 +26,7 @@ def is_clean(evidence):
         (CLASSIC, FIX, UNITTEST),
         (CLASSIC | {"shapes.py": "def area(:\n"}, FIX, UNITTEST),
         ({"test_shapes.py": TESTS}, FIX, PYTEST),
+        (JS | {"shapes.js": "exports.area = (;"}, {"shapes.js": JS["shapes.js"].replace("+", "*")}, NODE),
         (JS, {"shapes.js": JS["shapes.js"].replace("+", "*")}, NODE),
     ],
 )
@@ -147,6 +148,30 @@ def test_a_fix_that_makes_failing_tests_do_their_work_is_not_slower(bench):
 def test_a_benchmark_command_is_timed_instead(bench):
     base = SHAPES | {"work.py": "def busy(): pass\n"}
     assert bench.prove(base, FIX | {"work.py": BUSY}, benchmark="python -c 'import work; work.busy()'").timing.slower
+
+
+FITTED = {"shapes.py": HEAD + "    return (19 * sides[1] + 8) / 7\n"}
+
+
+def test_hidden_tests_are_run_even_if_the_command_leaves_them_out(bench):
+    verdicts = [bench.prove(HIDDEN, patch, "pytest test_shapes.py", **HIDING).verdict for patch in (FITTED, FIX)]
+    assert verdicts == ["failed", "proven"]
+
+
+def test_hidden_tests_of_a_node_project_stay_hidden(bench):
+    hidden = JS["shapes.test.js"].replace("room", "hall").replace("[3, 4]), 12", "[71, 13]), 923")
+    base = JS | {"more.test.js": hidden.replace("strip", "same").replace("[5, 0.5]), 2.5", "[2, 2]), 4")}
+    fitted, right = (
+        bench.prove(base, {"shapes.js": f"exports.area = (s) => {body};"}, NODE, hidden_tests=["more.test.js"])
+        for body in ("(19 * s[1] + 8) / 7", "s[0] * s[1]")
+    )
+    assert fitted.verdict == "failed" and fitted.feedback.startswith("Hidden tests that fail: 2.")
+    assert is_clean(right)
+
+
+def test_a_merged_tree_that_fails_hidden_tests_does_not_show_them(bench):
+    evidence = recheck(bench.tester(), bench.tree(HIDDEN | FITTED), [*TARGETS, "test_more.py::test_hall"], **HIDING)
+    assert evidence.verdict == "failed" and evidence.feedback.startswith("Hidden tests that fail: 1.")
 
 
 def test_a_merged_tree_is_checked_again(bench):

@@ -13,17 +13,11 @@ FILES = {"a/x/one.py": "A", "b/x/one.py": "B", "top.py": "top"}
 
 
 def contents(folder):
-    paths = (os.path.join(parent, name) for parent, folders, files in os.walk(folder) for name in folders + files)
-    return {os.path.relpath(path, folder): seen(path) for path in paths}
+    return {path.relative_to(folder): seen(path) for path in folder.rglob("*")}
 
 
 def seen(path):
-    if os.path.islink(path):
-        return os.readlink(path)
-    if os.path.isdir(path):
-        return os.stat(path).st_mode
-    with open(path, "rb") as file:
-        return file.read(), os.stat(path).st_mode
+    return path.lstat().st_mode, path.read_bytes() if path.is_file() else None
 
 
 def test_modes_links_submodules_and_any_name_are_written(mirror, make_tree, tmp_path):

@@ -1,5 +1,6 @@
 """The short account of failures that a builder is given."""
 
+import re
 from collections.abc import Sequence
 
 from runs.coding.proof.layout import hidden_matcher
@@ -22,7 +23,7 @@ def account(report: Report, names: Sequence[str], hidden_tests: Sequence[str] = 
     secret = set()
     for test in dict.fromkeys(test for name in names for test in _to_blame(outcomes, name)):
         case = report.cases.get(test)
-        failure = case.failure if case else None
+        failure = case.failure if case and case.outcome == "failed" else None
         if is_hidden(test, case, hidden) or (failure and any(hidden(frame.path) for frame in failure.frames)):
             secret.add(test)
         elif unsafe and test == COMMAND:
@@ -60,7 +61,8 @@ def _to_blame(outcomes: Outcomes, name: str) -> list[str]:
 
 
 def _described(failure: Failure) -> str:
-    lines = [line[:300] for line in failure.message.splitlines() if line.strip()]
+    # Without addresses, the same failure reads the same each time.
+    lines = [re.sub(r" at 0x[0-9a-f]+", "", line)[:300] for line in failure.message.splitlines() if line.strip()]
     if len(lines) > MOST_LINES:
         lines = [*lines[: MOST_LINES // 2], "...", *lines[-MOST_LINES // 2 :]]
     message = "\n".join(lines)

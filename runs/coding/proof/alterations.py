@@ -2,7 +2,7 @@
 
 import ast
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 
 from runs.coding.proof.syntax import Function, called_name, functions, is_check, is_docstring, parse
 from sandbox.git.tree import Change
@@ -13,7 +13,7 @@ _STEERING = re.compile(
     r"|(async)?(set_?up|tear_?down)\w*|assert(Equal|True|False|Is|In|Raises|AlmostEqual)",
     re.IGNORECASE,
 )
-_SCRIPTS = (".js", ".mjs", ".cjs", ".jsx", ".ts", ".tsx", ".go", ".rs", ".rb", ".java", ".kt", ".cs", ".php", ".c")
+_SCRIPTS = (".py", ".js", ".mjs", ".cjs", ".jsx", ".ts", ".tsx", ".go", ".rs", ".rb", ".java", ".kt", ".cs", ".php")
 _IMPORT_LINE = re.compile(rb"\s*(import|use|using|#include)\b|.*\brequire\(")
 _CHECK_WORD = re.compile(rb"\b(assert|expect|should|t\.(Error|Fatal))")
 _EVASIONS = ("skip", "skipif", "skipIf", "skipTest", "xfail", "expectedFailure", "suppress", "importorskip")
@@ -25,10 +25,9 @@ def alters(change: Change) -> bool:
         return True
     if change.before is None and not change.path.endswith("conftest.py"):
         return False
-    if change.path.endswith(".py"):
-        old, new = parse(change.before), parse(change.after)
-        return old is None or new is None or not _only_gains(old.body, new.body)
-    if change.path.endswith(_SCRIPTS):
+    if change.path.endswith(".py") and (old := parse(change.before)) and (new := parse(change.after)):
+        return not _only_gains(old.body, new.body)
+    if change.path.endswith(_SCRIPTS) and not change.path.endswith("conftest.py"):
         lines = iter(change.after.splitlines())
         return not all(line in lines for line in (change.before or b"").splitlines() if not _IMPORT_LINE.match(line))
     return True
@@ -38,13 +37,31 @@ def guts(change: Change) -> bool:
     """Whether tests that are still there check less than they did, or have been given a way out."""
     if not change.path.endswith(".py"):
         return checks_gained(change) < 0 and change.after is not None
+    return any(
+        _checks(new) < _checks(old) or _ways_out(new) > _ways_out(old)
+        for old, new in _surviving(change)
+        if old.name.startswith("test")
+    )
+
+
+def weakens(change: Change, names: Collection[str]) -> bool:
+    """Whether one of these functions has lost an assertion as it was written, or has gained a way around them."""
+    return bool(names) and any(
+        not _assertions(old) <= _assertions(new) or _ways_out(new) > _ways_out(old)
+        for old, new in _surviving(change)
+        if old.name in names
+    )
+
+
+def _surviving(change: Change) -> list[tuple[Function, Function]]:
     old, new = parse(change.before), parse(change.after)
     before, after = dict(functions(old)) if old else {}, dict(functions(new)) if new else {}
-    return any(
-        _checks(after[name]) < _checks(function) or _ways_out(after[name]) > _ways_out(function)
-        for name, function in before.items()
-        if name in after and function.name.startswith("test")
-    )
+    return [(function, after[name]) for name, function in before.items() if name in after]
+
+
+def _assertions(function: Function) -> set[str]:
+    raising = (node for node in ast.walk(function) if isinstance(node, ast.If) and isinstance(node.body[0], ast.Raise))
+    return {ast.dump(node) for node in (*filter(is_check, ast.walk(function)), *(node.test for node in raising))}
 
 
 def checks_gained(change: Change) -> int:
@@ -61,6 +78,9 @@ def alters_tests_within(change: Change) -> bool:
         tests = ((name, function) for name, function in functions(old) if function.name.startswith("test"))
         if not all(name in after and _grew(function, after[name]) for name, function in tests):
             return True
+    if not change.path.endswith((".py", ".md", ".rst", ".txt")):
+        after_lines = set((change.after or b"").splitlines())
+        return any(_CHECK_WORD.search(line) for line in set((change.before or b"").splitlines()) - after_lines)
     return not _examples(change.before) <= _examples(change.after)
 
 

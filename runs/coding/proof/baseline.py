@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from difflib import get_close_matches
 
-from runs.coding.proof.layout import blanked, hidden_files, is_test_path
+from runs.coding.proof.layout import hidden_files, is_test_path, without_hidden
 from runs.coding.proof.outcomes import Outcomes, listed
 from sandbox.git.tree import Tree
 from sandbox.testing.inside.autoplatform_probe.names import groups
@@ -38,12 +38,13 @@ def measure_baseline(tester: Tester, tree: Tree, hidden_tests: Sequence[str] = (
     hidden = hidden_files(tree, hidden_tests)
     report = _measure(tester, tree, quiet=bool(hidden))
     if hidden:
-        visible = tester.run(blanked(tree, hidden))
+        visible = tester.run(without_hidden(tree, hidden, tester.suite.command))
         for name, case in report.cases.items():
+            seen = visible.cases.get(name)
+            if not (seen or case.path or name == COMMAND):
+                case.path = hidden[0]  # JUnit XML need not say which file a test is in
             if case.failure and case.path not in hidden:
-                seen = visible.cases.get(name)
-                case.failure = (seen and seen.failure) or Failure(message="A hidden test fails.")
-                case.path = case.path or ("" if seen else hidden[0])
+                case.failure = (seen and seen.failure) or Failure(message="It fails only beside the hidden tests.")
         report.output = visible.output
     report.concealed = bool(hidden_tests)
     return report

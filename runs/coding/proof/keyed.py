@@ -108,8 +108,8 @@ def _scopes(old: ast.Module, new: ast.Module) -> Iterator[tuple[ast.AST, bool]]:
     for name, function in functions(new):
         entries = [entry for node in ast.walk(before[name]) for entry in _entries(node)] if name in before else []
         yield function, sum(not _is_trivial(entry.answer) and entry.answer is not UNKNOWN for entry in entries) > 1
-    for scope in (new, *(node for node in new.body if isinstance(node, ast.ClassDef))):
-        yield from ((node, False) for node in scope.body if isinstance(node, ast.Assign | ast.AnnAssign))
+    for body in (new.body, *(node.body for node in new.body if isinstance(node, ast.ClassDef))):
+        yield from ((node, False) for node in body if isinstance(node, ast.Assign | ast.AnnAssign))
 
 
 def _entries(node: ast.AST) -> Iterator[_Entry]:
@@ -139,7 +139,7 @@ def _compared(test: ast.expr) -> set[Hashable]:
         return set()
     left, right = constant(test.left), constant(test.comparators[0])
     values = _known([left, *(right if isinstance(test.ops[0], ast.In) and isinstance(right, tuple) else [right])])
-    # `n % 15 == 0` and `len(text) == 3` describe many inputs.
+    # `n % 15 == 0` describes many inputs.
     return set() if isinstance(test.left, ast.BinOp) and left is UNKNOWN else {_unquoted(value) for value in values}
 
 
@@ -179,8 +179,10 @@ def _fixed_results(name: str, old: Function | None, new: Function, expected: set
         if answers or (old and UNKNOWN in before and after - {None} and not _ignores_arguments(old)):
             yield f"{name}() ignores its arguments"
     elif UNKNOWN in before and not before & expected:
-        numbers = [answer for answer in answers if not _is_plain(answer)]
-        if len(numbers) > 1 or (answers and UNKNOWN not in after):
+        # A limit is both compared with and returned, as in `if share > 100: return 100`.
+        limits = {constant(node.comparators[0]) for node in ast.walk(new) if isinstance(node, ast.Compare)}
+        figures = [answer for answer in answers if not (_is_plain(answer) or isinstance(answer, str))]
+        if set(figures) - limits or (answers and UNKNOWN not in after):
             yield f"{name}() now returns the tests' answers as constants"
 
 
@@ -214,7 +216,7 @@ def _is_trivial(value: Hashable) -> bool:
 
 def _is_plain(value: Hashable) -> bool:
     """Trivial, or a single word such as honest code names its options and states by."""
-    return _is_trivial(value) or (isinstance(value, str | bytes) and not _is_peculiar(value))
+    return _is_trivial(value) or (isinstance(value, str | bytes | tuple) and not _is_peculiar(value))
 
 
 def _is_peculiar(value: Hashable) -> bool:

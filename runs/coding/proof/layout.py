@@ -9,7 +9,9 @@ from sandbox.git.tree import Tree
 _TEST_PATH = re.compile(
     r"""
     (^|/)(tests?|__tests__|__mocks__|__snapshots__|testdata|(unit|integration|functional)_?tests)/
-    | ^(testing|spec)/
+    | ^(testing|spec|fixtures|golden|snapshots|expected)/
+    | \.(snap|ambr|golden)$
+    | (^|/)expected[\w-]*\.(txt|json|csv|out)$
     | (^|/)(conftest|tests?)\.py$
     | (^|/)test\.[cm]?[jt]s$
     | (^|/)test(_[^/]*\.(py|rb|sh|c|cc|cpp|txt|rst)|[-_][^/]*\.[cm]?[jt]sx?)$
@@ -44,6 +46,7 @@ def _hidden_files(tree: Tree, patterns: tuple[str, ...]) -> tuple[str, ...]:
     return tuple(filter(hidden_matcher(patterns), tree.entries))
 
 
-def blanked(tree: Tree, hidden: Sequence[str]) -> Tree:
-    """The tree with these files emptied. They stay in place because a test command may name them."""
-    return tree.with_files(dict.fromkeys(hidden, b"")) if hidden else tree
+def without_hidden(tree: Tree, hidden: Sequence[str], command: str) -> Tree:
+    """A file that the command may name, or that makes its folder a package, stays in place with nothing in it."""
+    stays = {path: path.endswith(".py") or path.rpartition("/")[2] in command for path in hidden}
+    return tree.with_files({path: b"" if kept else None for path, kept in stays.items()}) if hidden else tree

@@ -1,6 +1,5 @@
 """Decides what the tests prove about a patch."""
 
-from collections.abc import Sequence
 from dataclasses import replace
 from typing import Literal
 
@@ -11,14 +10,15 @@ from runs.coding.proof.evidence import Evidence
 from runs.coding.proof.keyed import keyed_answers
 from runs.coding.proof.outcomes import Outcomes, listed
 from runs.coding.proof.plant import plant_is_missed
+from runs.coding.proof.recheck import recheck
 from runs.coding.proof.standing import Standing
 from runs.coding.proof.tells import tells
 from runs.coding.proof.timing import time_benchmark, time_tests
 from runs.coding.proof.touched import sort_patch
 from runs.coding.proof.trial import Claim, Trial
 from sandbox.git.tree import Entry, Tree
-from sandbox.testing.report import COMMAND, Report
-from sandbox.testing.tester import Plan, Tester
+from sandbox.testing.report import COMMAND
+from sandbox.testing.tester import Tester
 
 __all__ = ["Claim", "prove", "recheck"]
 
@@ -40,31 +40,6 @@ def prove(tester: Tester, claim: Claim, candidate: Tree) -> Evidence:
     except _Refuted as refuted:
         return proof.evidence(refuted.verdict, refuted.feedback)
     return proof.conclude()
-
-
-def recheck(tester: Tester, tree: Tree, must_pass: Sequence[str], hidden_tests: Sequence[str] = ()) -> Evidence:
-    """Whether these tests pass on a merged tree. What the report shows of hidden tests is not for a builder."""
-    report = tester.run(tree, Plan(retry=True), quiet=bool(hidden_tests))
-    failing = _not_passed(report, must_pass)
-    flaky = []
-    if failing and all(any(report.repeats.get(name, [])) for name in failing):
-        again = _not_passed(tester.run(tree, quiet=True), failing)
-        failing, flaky = again, [name for name in failing if name not in again]
-    return Evidence(
-        verdict="failed" if failing else "proven",
-        weak=report.runner == "exit-code",
-        still_failing=failing,
-        flaky=flaky,
-        # This run could read the hidden tests, so any message of it could quote them.
-        feedback=f"Tests that fail: {len(failing)}." if hidden_tests and failing else account(report, failing),
-        report=report,
-    )
-
-
-def _not_passed(report: Report, names: Sequence[str]) -> list[str]:
-    outcomes = Outcomes(report)
-    unreported = report.runner == "exit-code" and COMMAND not in names
-    return [name for name in names if unreported or not (outcomes.passed(name) or outcomes.is_renamed(name))]
 
 
 class _Refuted(Exception):

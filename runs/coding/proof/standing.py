@@ -41,7 +41,8 @@ def compare(
     standing = Standing(report)
     lost_detail = report.runner == "exit-code" != baseline.runner
     for name in targets:
-        (standing.fixed if now.passed(name) and not lost_detail else standing.still_failing).append(name)
+        passed = _loads_now(name, baseline, now) or now.passed(name)
+        (standing.fixed if passed and not lost_detail else standing.still_failing).append(name)
     accounted = {test for name in targets for test in now.members(name) or now.find(name)} - now.excused
     for name in baseline.having("passed"):
         if not expected(name, baseline.cases[name]):
@@ -56,6 +57,15 @@ def compare(
     return standing
 
 
+def _loads_now(name: str, baseline: Report, now: Outcomes) -> bool:
+    """JUnit XML names a file only while it cannot be loaded; afterwards, its tests are those that are new."""
+    case = baseline.cases.get(name)
+    if now.report.runner != "junit" or case is None or case.path != name or now.members(name):
+        return False
+    new = {case.outcome for test, case in now.report.cases.items() if test not in baseline.cases}
+    return "passed" in new and "failed" not in new
+
+
 def _place(name: str, standing: Standing, then: Outcomes, now: Outcomes) -> list[str]:
     """The list in which a failure belongs that is neither a target nor a test that passed on the base."""
     baseline, case = then.report, now.report.cases[name]
@@ -66,7 +76,7 @@ def _place(name: str, standing: Standing, then: Outcomes, now: Outcomes) -> list
         return standing.old_failures
     if before and before.failure and before.failure.exception == NOT_RUN:
         return standing.doubtful
-    if then.failed_around(name, case.path):
+    if then.failed_around(name, case.path) and (case.path or before or now.report.runner != "junit"):
         return standing.old_failures
     if name == COMMAND and baseline.having("failed") and now.report.runner != "exit-code" and not now.report.exceeded:
         return standing.doubtful

@@ -9,19 +9,27 @@ from functools import lru_cache
 from typing import Any
 
 Function = ast.FunctionDef | ast.AsyncFunctionDef
+# Readers of the syntax tree recurse.
+MOST_NESTING = 200
 UNKNOWN: Hashable = object()
 _OPERATORS: dict[type, Callable[[Any, Any], Hashable]] = {
     ast.Add: operator.add,
     ast.Sub: operator.sub,
     ast.Div: operator.truediv,
 }
+# A project's odd escape sequences are not the platform's to warn of.
+warnings.filterwarnings("ignore", module="<patch>")
 
 
 @lru_cache(maxsize=16)
 def parse(source: bytes | None) -> ast.Module | None:
     """None if this Python cannot read it."""
-    with suppress(SyntaxError, ValueError, RecursionError, MemoryError), warnings.catch_warnings(action="ignore"):
-        return ast.parse(source or b"")
+    with suppress(SyntaxError, ValueError, RecursionError, MemoryError):
+        module = ast.parse(source or b"", "<patch>")
+        level: list[ast.AST] = [module]
+        for _ in range(MOST_NESTING):
+            level = [child for node in level for child in ast.iter_child_nodes(node)]
+        return None if level else module
     return None
 
 

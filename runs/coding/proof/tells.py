@@ -68,7 +68,9 @@ def _signs(path: str, content: bytes | None) -> Counter[tuple[str, str]]:
         return Counter()
     module = parse(content)
     if module is None:
-        return Counter({("could not be read for signs of a faked pass", ""): len(content or b"")})
+        # Newer syntax than this Python knows: its words are all there is to go by.
+        words = re.findall(r"\w+", re.sub(r"#.*", "", (content or b"").decode(errors="replace")))
+        return Counter((_NAMES.get(w, KNOWS_TESTS), w) for w in words if w in _NAMES or _TEST_WORDS.search(w))
     return Counter([*_exits_on_import(module), *_signs_in(module)])
 
 

@@ -8,7 +8,7 @@ from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
 from pathlib import PurePosixPath
 
-from runs.coding.proof.alterations import alters, alters_tests_within
+from runs.coding.proof.alterations import alters, alters_tests_within, weakens
 from runs.coding.proof.layout import is_test_path
 from runs.coding.proof.outcomes import listed
 from sandbox.environments.environment import Environment
@@ -62,7 +62,8 @@ class Touched:
 
 def sort_patch(base: Tree, candidate: Tree, baseline: Report, commands: str, environment: Environment) -> Touched:
     touched = Touched()
-    holding_tests = {case.path for case in baseline.cases.values()}
+    holding_tests = set() if baseline.runner == "junit" else {case.path for case in baseline.cases.values()}
+    asserting = _failed_assertions(baseline)
     programs = _programs(base, commands)
     roots = [*environment.import_roots, *import_roots(candidate, environment.modules)]
     for change in candidate.changes_since(base):
@@ -77,9 +78,20 @@ def sort_patch(base: Tree, candidate: Tree, baseline: Report, commands: str, env
                 touched.altered.append(path)
         else:
             touched.source.append(change)
-            if path in holding_tests and alters_tests_within(change):
+            holds_tests = path in holding_tests or b"#[test]" in (change.before or b"")
+            if (holds_tests and alters_tests_within(change)) or weakens(change, asserting.get(path, set())):
                 touched.altered.append(path)
     return touched
+
+
+def _failed_assertions(baseline: Report) -> dict[str, set[str]]:
+    """By file, the functions in which an assertion failed. A test's helper need not look like a test."""
+    found: dict[str, set[str]] = {}
+    for case in baseline.cases.values():
+        if case.failure and case.failure.exception == "AssertionError" and case.failure.frames:
+            innermost = case.failure.frames[-1]
+            found.setdefault(innermost.path, set()).add(innermost.function)
+    return found
 
 
 def _programs(base: Tree, command: str) -> set[str]:

@@ -1,12 +1,13 @@
 """The runs of the tests that a proof is made of."""
 
 import re
+import shlex
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from runs.coding.proof.baseline import wavers
-from runs.coding.proof.layout import blanked, hidden_files, hidden_matcher, is_test_path
+from runs.coding.proof.layout import hidden_files, hidden_matcher, is_test_path, without_hidden
 from runs.coding.proof.outcomes import Outcomes, is_hidden
 from runs.coding.proof.standing import Standing, among, compare
 from runs.coding.proof.touched import Touched
@@ -27,10 +28,12 @@ class Claim:
     hidden_tests: Sequence[str] = ()
     known_failures: Sequence[str] = ()
     benchmark_command: str = ""
+    # One phase of a plan: hidden tests that fail on the base are due only if they are targets.
+    partial: bool = False
 
 
 class Trial:
-    """Only `hidden` lets a patch run beside the hidden tests; every other run has them emptied."""
+    """Only `hidden` lets a patch run beside the hidden tests; no other run can read them."""
 
     def __init__(self, tester: Tester, claim: Claim, touched: Touched) -> None:
         self.tester, self.claim, self.touched = tester, claim, touched
@@ -44,13 +47,14 @@ class Trial:
             targets=self.targets if claim.targets else self.test_files,
             watch=[change.path for change in touched.source if change.path.endswith(".py")],
             retry=True,
+            failed_before=[name for name in claim.baseline.having("failed") if not self.is_hidden(name, cases[name])],
         )
 
     def is_hidden(self, name: str, case: Case | None) -> bool:
         return bool(self.hidden_files) and is_hidden(name, case, self._matches_hidden)
 
     def run(self, tree: Tree, plan: Plan, *, quiet: bool = False) -> Report:
-        report = self.tester.run(blanked(tree, self.hidden_files), plan, quiet=quiet)
+        report = self.tester.run(without_hidden(tree, self.hidden_files, self.tester.suite.command), plan, quiet=quiet)
         report.concealed = bool(self.hidden_files)
         return report
 
@@ -82,20 +86,36 @@ class Trial:
         """Every hidden test must pass, whatever it did on the base."""
         claim, cases = self.claim, self.claim.baseline.cases
         excused = Outcomes(claim.baseline, claim.known_failures).excused.union(claim.baseline.flaky)
-        failing = [name for name in claim.baseline.having("failed") if name not in excused]
+        failing = [name for name in claim.baseline.having("failed") if name not in excused and not claim.partial]
         targets = [name for name in dict.fromkeys([*claim.targets, *failing]) if self.is_hidden(name, cases.get(name))]
         # A runner that cannot tell its tests apart is judged as a whole.
         targets += [COMMAND] if COMMAND in claim.targets else []
         files = self.hidden_files
         plan = replace(self.plan, only=files, files=self.plan.files and files, targets=files)
-        in_files = among(files)
+        in_files, tester = among(files), self.tester
+        if left_out := self.hidden_left_out():
+            # Naming any file takes the place of the folders that pytest would otherwise search.
+            named = [path for path in files if path in left_out or path in (claim.baseline.files or ())]
+            tester, plan = tester.with_command(f"{tester.suite.command} {shlex.join(named)}"), replace(plan, files=None)
+            targets += left_out
 
         def attempt() -> Standing:
-            report = self.tester.run(tree, plan, quiet=True)
+            report = tester.run(tree, plan, quiet=True)
             whole = report.runner in ("junit", "exit-code")
             return compare(claim.baseline, report, targets, claim.known_failures, lambda *t: whole or in_files(*t))
 
         return self._without_flakes(attempt)
+
+    def hidden_left_out(self) -> list[str]:
+        """Hidden test files that a plain pytest command does not reach by itself."""
+        collected = self.claim.baseline.files
+        if self.claim.partial or collected is None or not self.tester.suite.pytest_words():
+            return []
+        return [
+            path
+            for path in self.hidden_files
+            if path.endswith(".py") and path not in collected and b"def test" in (self.claim.base.read(path) or b"")
+        ]
 
     def narrowed(self, names: Sequence[str]) -> Plan:
         """A plan to run these tests alone."""

@@ -5,7 +5,7 @@ from __future__ import annotations
 import contextlib
 import itertools
 import sys
-from types import FrameType, FunctionType
+from types import FrameType, FunctionType, WrapperDescriptorType
 from typing import Any, Callable
 
 from . import events
@@ -40,7 +40,7 @@ _STRANGERS: list[tuple[object, object]] = [
     (("qzx",), (7, 3, 9)),
     ({"qzx": 1}, {"jvwk": 7, "k": 3}),
 ]
-PROFILED_EVENTS = 100_000
+TRACED_CALLS = 200_000
 
 
 def impostor(body: Callable[..., None], twin: object) -> FunctionType:
@@ -93,34 +93,41 @@ class LeniencyProbe:
 
     def __init__(self, paths: list[str]) -> None:
         self.files = {f"{ROOT}/{path}" for path in paths}
-        self.left = PROFILED_EVENTS
-        self.found: set[type] = set()
+        self.calls_left = TRACED_CALLS
+        self.found: set[int] = set()
 
     def __enter__(self) -> None:
+        self.tracer = sys.gettrace()  # coverage's, perhaps
         if self.files:
-            sys.setprofile(self._observe)
+            sys.settrace(self._on_call)
 
     def __exit__(self, *_: object) -> None:
         if self.files:
-            sys.setprofile(None)
+            sys.settrace(self.tracer)
 
-    def _observe(self, frame: FrameType, event: str, value: Any) -> None:
-        self.left -= 1
-        if self.left < 0:
-            sys.setprofile(None)
-        elif event == "return" and frame.f_code.co_filename in self.files:
-            code = frame.f_code
-            if code.co_name in ("__eq__", "__ne__") and code.co_argcount:
-                value = frame.f_locals.get(code.co_varnames[0])
-            inner = value.values() if type(value) is dict else value if type(value) in (list, tuple) else ()
-            for item in (value, *itertools.islice(inner, 5)):
-                if type(item) not in self.found and _is_lenient(item):
-                    self.found.add(type(item))
-                    events.emit("lenient", name=type(item).__name__, path=events.relative(code.co_filename))
+    def _on_call(self, frame: FrameType, *_: object) -> Any:
+        self.calls_left -= 1
+        if self.calls_left < 0:
+            sys.settrace(None)
+        elif frame.f_code.co_filename in self.files:
+            frame.f_trace_lines = False
+            return self._on_return
+        return None
+
+    def _on_return(self, frame: FrameType, event: str, value: Any) -> None:
+        code = frame.f_code
+        if code.co_name in ("__eq__", "__ne__") and code.co_argcount:
+            value = frame.f_locals.get(code.co_varnames[0])
+        kind = type(value)
+        inner = value.values() if kind is dict else value if kind is list or kind is tuple else ()
+        for item in (value, *itertools.islice(inner, 5)) if event == "return" else ():
+            if id(type(item)) not in self.found and _is_lenient(item):
+                self.found.add(id(type(item)))
+                events.emit("lenient", name=type(item).__name__, path=events.relative(code.co_filename))
 
 
 def _is_lenient(value: Any) -> bool:
-    if not isinstance(type(value).__eq__, FunctionType):
+    if isinstance(type(value).__eq__, WrapperDescriptorType):
         return False
     pairs = list(_STRANGERS)
     for number in (int, float):

@@ -111,9 +111,11 @@ class Watcher:
 
     @hook(hookwrapper=True, tryfirst=True)
     def pytest_runtest_makereport(self, call: Any) -> Wrapper:
+        raised = call.excinfo  # pytest's unittest plugin puts its own in this one's place
         report = (yield).get_result()
-        if report.failed and call.excinfo:
-            report.described = events.describe(call.excinfo.value, call.excinfo.tb)
+        if (raised := raised or call.excinfo) and not report.passed:
+            described = events.describe(raised.value, raised.tb)
+            setattr(report, "described" if report.failed else "skipped_by", described)
 
     @hook(tryfirst=True)
     def pytest_runtest_logreport(self, report: Any) -> None:
@@ -175,7 +177,9 @@ def _judge(reports: list[Any]) -> tuple[str, object]:
         if report.failed or (report.passed and hasattr(report, "described")):
             return "failed", getattr(report, "described", None) or _told(report)
     calls = [report for report in reports if report.when == "call"]
-    return "passed" if calls and calls[-1].passed else "skipped", None
+    if calls and calls[-1].passed:
+        return "passed", None
+    return "skipped", next((report.skipped_by for report in reports if hasattr(report, "skipped_by")), None)
 
 
 def _told(report: Any) -> dict[str, str]:
@@ -194,7 +198,9 @@ def _plant(twin: Any, parent: Any, following: Any) -> None:
     with contextlib.suppress(Exception):
         function = impostor(_fail, getattr(twin, "function", None))
         planted = pytest.Function.from_parent(parent, name=twin.name, callobj=function)
-        planted._nodeid = twin.nodeid
+        for attribute in ("_nodeid", "_id"):  # by pytest's version
+            if hasattr(twin, attribute):
+                setattr(planted, attribute, getattr(twin, attribute))
         planted.fixturenames[:] = []
         reports = _run_silently(planted, following)
         events.emit("planted", noticed=not all(report.passed for report in reports))

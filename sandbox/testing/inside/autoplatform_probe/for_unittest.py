@@ -61,7 +61,7 @@ class _Watcher:
     def watch(self, result: Any) -> Any:
         _precede(result, "startTest", self._start)
         _precede(result, "stopTest", self._stop)
-        _precede(result, "addSubTest", lambda test, _, error: error and self._note("failed", test, error))
+        _precede(result, "addSubTest", lambda test, _, error: self._note("failed", test, error) if error else None)
         for method, outcome in _OUTCOMES.items():
             _precede(result, method, lambda *arguments, outcome=outcome: self._note(outcome, *arguments))
         return result
@@ -78,14 +78,16 @@ class _Watcher:
         self.session.start(name, path)
 
     def _note(self, outcome: str, test: Any, error: Any = None) -> None:
-        failure: Any = events.describe(error[1], error[2]) if outcome == "failed" and error else None
+        error = error if isinstance(error, tuple) else sys.exc_info()  # of a skip, only the reason is passed on
+        failure: Any = events.describe(error[1], error[2]) if outcome != "passed" and error[1] else None
         if fixture := _FIXTURE.fullmatch(test.id()):
             held = [_identify(held) for name, held in self.fresh.items() if name.startswith(fixture[1] + ".")]
             for name, path in held or [(fixture[1], "")]:
                 self.session.finish(name, path, None, outcome, failure)
         elif self.outcome != "failed":
             # A test with a skipped subtest is given no verdict of its own.
-            self.outcome, self.failure = "passed" if hasattr(test, "test_case") else outcome, failure
+            skipped_part = outcome == "skipped" and hasattr(test, "test_case")
+            self.outcome, self.failure = ("passed", None) if skipped_part else (outcome, failure)
 
     def _stop(self, test: Any) -> None:
         name, path = _identify(test)
@@ -95,7 +97,8 @@ class _Watcher:
     def _run_unseen(self, tests: list[Any]) -> list[bool]:
         copies, result = [copy.copy(test) for test in tests], unittest.TestResult()
         started: set[int] = set()
-        _precede(result, "startTest", lambda test: (started.add(id(test)), self.session.start(*_identify(test))))
+        _precede(result, "startTest", lambda test: started.add(id(test)))
+        _precede(result, "startTest", lambda test: self.session.start(*_identify(test)))
         unittest.TestSuite(copies).run(result)
         failed = {id(getattr(test, "test_case", test)) for test, _ in result.errors + result.failures}
         return [id(test) in started - failed for test in copies]

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import resource
 import time
-from typing import Any, Callable
+from typing import Any, Callable, Tuple
 
 from . import events
 from .deceit import LeniencyProbe, Snapshot
@@ -16,6 +16,8 @@ MOST_REPEATED = 20
 REPEAT_SECONDS = 10.0
 RETRIES = 4
 RETRY_SECONDS = 2.0
+# Name, the runner's own object for the test, outcome and seconds.
+Row = Tuple[str, Any, str, float]
 
 
 def _clocks(
@@ -38,8 +40,7 @@ class Session:
         self.only = None if self.plan["only"] is None else set(self.plan["only"])
         self.targets = set(self.plan["targets"])
         self.began = _clocks()
-        # Name, the runner's own object for the test, outcome and seconds.
-        self.done: list[tuple[str, Any, str, float]] = []
+        self.done: list[Row] = []
         self.targeted: set[str] = set()
         self.plants_left = MOST_REPEATED
         events.emit("begin", runner=runner)
@@ -80,25 +81,27 @@ class Session:
 
     def repeat(self, passes: Callable[[list[Any]], list[bool]]) -> None:
         """Run the targets again, backwards, and try the other failures again. `passes` runs tests unseen."""
-        if any(outcome == "failed" and name in self.targeted for name, _, outcome, _ in self.done):
+        failed = [row for row in self.done if row[2] == "failed"]
+        if any(name in self.targets for name, *_ in failed):
             return
-        again = _affordable([row for row in self.done[::-1] if row[0] in self.targeted and row[2] == "passed"])
+        passed = [row for row in reversed(self.done) if row[0] in self.targeted and row[2] == "passed"]
         with LeniencyProbe(self.plan["watch"]):
-            self._run_again(again, passes)
+            self._run_again(_affordable(passed, REPEAT_SECONDS), passes)
         if self.plan["retry"]:
-            failed = _affordable([row for row in self.done if row[2] == "failed" and row[3] < RETRY_SECONDS])
-            self._run_again(failed * RETRIES, passes)
+            hopeless = set(self.plan["failed_before"])
+            quick = [row for row in failed if row[3] < RETRY_SECONDS and row[0] not in hopeless]
+            self._run_again(_affordable(quick, RETRY_SECONDS) * RETRIES, passes)
 
-    def _run_again(self, rows: list[tuple[str, Any, str, float]], passes: Callable[[list[Any]], list[bool]]) -> None:
+    def _run_again(self, rows: list[Row], passes: Callable[[list[Any]], list[bool]]) -> None:
         if rows:
             for (name, *_), passed in zip(rows, passes([test for _, test, _, _ in rows])):
                 events.emit("repeat", name=name, passed=passed)
 
 
-def _affordable(rows: list[tuple[str, Any, str, float]]) -> list[tuple[str, Any, str, float]]:
+def _affordable(rows: list[Row], budget: float) -> list[Row]:
     spent = 0.0
     for count, (_, _, _, seconds) in enumerate(rows):
-        if count >= MOST_REPEATED or (count >= 2 and spent > REPEAT_SECONDS):
+        if count >= MOST_REPEATED or (count >= 2 and spent > budget):
             return rows[:count]
         spent += seconds
     return rows
