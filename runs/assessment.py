@@ -14,7 +14,6 @@ from runs.coding.secrets import mask
 from runs.models.fields import storable
 
 MOST_FAILURES = 200
-OUTPUT_TAIL = 4000
 
 
 class Assessment(BaseModel):
@@ -28,10 +27,10 @@ class Assessment(BaseModel):
     passed_after: int = 0
 
     def stored(self) -> dict[str, Any]:
-        """Without secrets, passing tests or the bulk of the output, which is kept as an artifact."""
+        """Without secrets, passing tests or the output, which is kept as an artifact."""
         report = self.evidence.report
         failing = ((name, case) for name, case in report.cases.items() if case.outcome == "failed")
-        short = {"cases": dict(islice(failing, MOST_FAILURES)), "output": mask(report.output)[-OUTPUT_TAIL:]}
+        short = {"cases": dict(islice(failing, MOST_FAILURES)), "output": ""}
         evidence = self.evidence.model_copy(update={"report": report.model_copy(update=short)})
         return dict(cleaned(self.model_copy(update={"evidence": evidence}).model_dump()))
 

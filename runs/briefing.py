@@ -8,8 +8,9 @@ from runs.assessment import Assessment
 from runs.coding.builder import Task
 from runs.coding.proof.account import account
 from runs.coding.proof.baseline import choose_targets
+from runs.coding.proof.outcomes import Outcomes
 from runs.coding.proof.prove import Claim
-from runs.judging import claim_on
+from runs.judging import claim_on, still_to_fix
 from runs.models import Attempt, Phase, Provider
 from runs.workbench import Workbench
 
@@ -31,17 +32,19 @@ def assignment_of(bench: Workbench, phase: Phase) -> Assignment:
     run, spec = bench.run, phase.spec
     command, base = spec.test_command or run.test_command, bench.tree(phase.base)
     baseline = bench.baseline(base, command)
-    passing = set(baseline.having("passed"))
     if phase.kind == Phase.Kind.WHOLE:
         targets = run.targets
     elif phase.kind == Phase.Kind.REWORK:
-        targets = [name for name in spec.target_tests if name not in passing]
+        targets = still_to_fix(baseline, spec.target_tests)
+    elif spec.target_tests and all(map(Outcomes(baseline).passed, spec.target_tests)):
+        targets = []  # an earlier phase got there first
     elif spec.target_tests or spec.test_command:
         targets = choose_targets(baseline, spec.target_tests, bench.policy.known_failures)
     else:
         targets = []
     deferred = not targets and (phase.kind == Phase.Kind.REWORK or bool(run.targets))
-    return Assignment(phase, command, claim_on(bench, base, baseline, targets), deferred)
+    claim = claim_on(bench, base, baseline, targets, partial=phase.kind == Phase.Kind.PART)
+    return Assignment(phase, command, claim, deferred)
 
 
 def window(bench: Workbench, provider: Provider) -> int:
@@ -56,6 +59,7 @@ def task_for(bench: Workbench, assignment: Assignment, provider: Provider, histo
     tree, report, failing = claim.base, claim.baseline, claim.targets
     if kept := next((attempt for attempt in reversed(history) if attempt.kept), None):
         evidence = Assessment.model_validate(kept.assessment).evidence
+        evidence.report.output = kept.output.text if kept.output else ""
         tree, report, failing = bench.tree(kept.commit), evidence.report, [*evidence.broken, *evidence.still_failing]
     last = history[-1] if history else None
     return Task(

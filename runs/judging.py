@@ -7,6 +7,7 @@ from dataclasses import replace
 from runs.assessment import Assessment
 from runs.coding.gate import Rules, decide
 from runs.coding.proof.evidence import Evidence
+from runs.coding.proof.outcomes import Outcomes
 from runs.coding.proof.prove import Claim, prove
 from runs.coding.review import Opinion
 from runs.coding.risk import assess_risk
@@ -19,7 +20,13 @@ from sandbox.testing.report import Report
 Review = Callable[[Evidence], list[Opinion]]
 
 
-def claim_on(bench: Workbench, base: Tree, baseline: Report, targets: Sequence[str]) -> Claim:
+def still_to_fix(baseline: Report, names: Sequence[str]) -> list[str]:
+    """Those of these tests that a later base has neither fixed nor removed."""
+    outcomes = Outcomes(baseline)
+    return [name for name in names if not outcomes.passed(name) and (outcomes.find(name) or outcomes.obstacles)]
+
+
+def claim_on(bench: Workbench, base: Tree, baseline: Report, targets: Sequence[str], *, partial: bool = False) -> Claim:
     policy = bench.policy
     return Claim(
         base=base,
@@ -28,6 +35,7 @@ def claim_on(bench: Workbench, base: Tree, baseline: Report, targets: Sequence[s
         hidden_tests=policy.hidden_tests,
         known_failures=policy.known_failures,
         benchmark_command=policy.benchmark_command,
+        partial=partial,
     )
 
 

@@ -97,12 +97,15 @@ class Workbench:
     def baseline(self, tree: Tree, command: str) -> Report:
         setup, policy = self.run.setup, self.policy
         conditions = [tree.id, command, self.environment.key, self.backend.name, setup.test_env, setup.services]
-        key = hashlib.sha256(json.dumps([*conditions, policy.test_timeout, policy.memory_mb]).encode()).hexdigest()
+        conditions += [policy.test_timeout, policy.memory_mb, policy.hidden_tests]
+        key = hashlib.sha256(json.dumps(conditions).encode()).hexdigest()
         if cached := Baseline.objects.filter(key=key).first():
             return Report.model_validate_json(cached.report)
         tester = self.tester(command)
         self.doing("Running the tests on the base")
-        report = measure_baseline(tester, tree)
+        if self.lease:
+            tester.warm(tree)  # the next sandbox starts as this one ends
+        report = measure_baseline(tester, tree, policy.hidden_tests)
         report.output = storable(mask(report.output))
         Baseline.objects.bulk_create([Baseline(key=key, report=report.model_dump_json())], ignore_conflicts=True)
         return report

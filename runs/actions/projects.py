@@ -10,12 +10,14 @@ from django.contrib.auth.models import User
 from django.core.exceptions import ValidationError
 from django.db.models import Max, Model
 
+from approvals.deciders import other_deciders
 from approvals.errors import Conflict, Invalid
 from approvals.ledger.actors import Actor
 from approvals.ledger.append import record, writing
 from approvals.models import ApprovalRequest
 from approvals.requests import open_request
-from approvals.roles import Role, may, person_of, require
+from approvals.roles import Role, person_of, require
+from runs.delivery.github.client import is_github_address
 from runs.delivery.repository import RepositoryError, default_branch, is_local, locate
 from runs.models import Artifact, PolicyVersion, Project, Provider
 from runs.policy import Difference, Policy, Setup, differences
@@ -63,7 +65,7 @@ def set_policy(actor: Actor, project: Project, setup: Setup, policy: Policy) -> 
             raise Conflict(f"Another change of this policy waits for a decision (request {pending.pk}).")
         version = _new_version(actor, project, setup, policy)
         weakened = [change for change in changes if change.weakens]
-        if weakened and _someone_else_could_approve(actor, project):
+        if weakened and other_deciders(person_of(actor), project.name):
             _propose(actor, version, weakened)
         else:
             _adopt(version, actor, self_approved=bool(weakened))
@@ -91,6 +93,10 @@ def _completed(project: Project, setup: Setup, policy: Policy) -> Setup:
         User.objects.filter(username__in=policy.approvers).values_list("username", flat=True)
     ):
         raise Invalid(f"policy.approvers: there is no user called {min(unknown)}.")
+    if policy.github and not is_github_address(project.repo):
+        raise Invalid(
+            "policy.github: the project's repo must be a GitHub address, such as https://github.com/OWNER/NAME."
+        )
     if "/" in setup.python and not Path(setup.python).is_absolute():
         raise Invalid("python: give an absolute path.")
     try:
@@ -112,14 +118,6 @@ def _new_version(actor: Actor, project: Project, setup: Setup, policy: Policy) -
 
 def _content(version: PolicyVersion) -> Artifact:
     return Artifact.store(json.dumps({"setup": version.setup_values, "policy": version.policy_values}, sort_keys=True))
-
-
-def _someone_else_could_approve(actor: Actor, project: Project) -> bool:
-    others = User.objects.filter(is_active=True).select_related("member")
-    people = (Actor.of(user) for user in others)
-    return any(
-        may(other, Role.APPROVER, project=project.name) and person_of(other) != person_of(actor) for other in people
-    )
 
 
 def _propose(actor: Actor, version: PolicyVersion, weakened: list[Difference]) -> None:

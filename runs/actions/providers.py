@@ -1,9 +1,9 @@
 """Adding and changing providers."""
 
-from approvals.errors import Forbidden, Invalid
+from approvals.errors import Invalid
 from approvals.ledger.actors import Actor
 from approvals.ledger.append import record, writing
-from approvals.roles import Role, require, visible_projects
+from approvals.roles import Role, require
 from runs.actions.projects import validate
 from runs.models import Provider
 
@@ -11,8 +11,6 @@ from runs.models import Provider
 def save_provider(actor: Actor, provider: Provider) -> Provider:
     """Stores a new or changed provider."""
     require(actor, Role.ADMIN)
-    if actor.user and visible_projects(actor.user) is not None:
-        raise Forbidden("Providers serve every project, so only an admin of all projects may change them.")
     with writing():
         validate(provider)
         if provider.pk and not Provider.objects.filter(pk=provider.pk, name=provider.name).exists():

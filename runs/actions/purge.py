@@ -39,7 +39,4 @@ def _purge(run: Run, actor: Actor) -> None:
         | Exists(Run.objects.filter(recording=this, purged=False))
     )
     count = Artifact.objects.filter(own | Q(pk=run.recording_id)).exclude(needed).update(compressed=None)
-    for attempt in attempts.exclude(assessment=None):
-        attempt.assessment["evidence"]["report"]["output"] = ""
-        attempt.save(update_fields=["assessment"])
     note(run, "run.purged", actor, artifacts=count)

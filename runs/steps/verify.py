@@ -1,10 +1,13 @@
 """The final tree, against the run's base: every target passes and nothing has regressed."""
 
+import json
+
 from runs.assessment import Assessment
 from runs.coding.gate import Verdict
+from runs.coding.proof.outcomes import Outcomes
 from runs.coding.proof.prove import recheck
-from runs.judging import claim_on, judge
-from runs.models import Phase, Run
+from runs.judging import claim_on, judge, still_to_fix
+from runs.models import Artifact, Phase, Run
 from runs.outcomes import Fail, Next, Rework
 from runs.workbench import Workbench
 
@@ -20,8 +23,7 @@ def verify(bench: Workbench) -> Next | Rework | Fail:
         assessment = accepted[0][1]  # this very tree was judged on this very base
     else:
         baseline = bench.baseline(base, run.test_command)
-        failing = set(baseline.having("failed"))
-        claim = claim_on(bench, base, baseline, [name for name in run.targets if name in failing])
+        claim = claim_on(bench, base, baseline, still_to_fix(baseline, run.targets))
         # Phases with commands of their own may hold all the proof there is.
         deferred = any(phase.spec.test_command and each.evidence.verdict == "proven" for phase, each in accepted)
         assessment = judge(bench, run.test_command, claim, tree, proof_deferred=deferred)
@@ -34,19 +36,23 @@ def verify(bench: Workbench) -> Next | Rework | Fail:
         if undone := _undone_by_later_phases(bench, accepted, assessment):
             return undone
         assessment = _with_concerns_of_phases(assessment, accepted)
-    fields = {"commit": run.head, "assessment": assessment.stored(), "score": assessment.score.total}
-    return Next("verified", Run.Stage.DELIVER, fields, {"tree": tree.id, "evidence": assessment.evidence.verdict})
+    stored = assessment.stored()
+    fields = {"commit": run.head, "assessment": stored, "score": assessment.score.total}
+    facts = {"tree": tree.id, "evidence": assessment.evidence.verdict}
+    return Next(
+        "verified", Run.Stage.DELIVER, fields, facts | {"assessment": Artifact.store(json.dumps(stored)).digest}
+    )
 
 
 def _undone_by_later_phases(
     bench: Workbench, accepted: list[tuple[Phase, Assessment]], final: Assessment
 ) -> Rework | None:
     """Run a phase's own command again where the run's command does not cover its tests."""
-    run, passing = bench.run, set(final.evidence.report.having("passed"))
+    run, outcomes = bench.run, Outcomes(final.evidence.report)
     uncovered: dict[str, set[str]] = {}
     for phase, each in accepted:
         proven = {*each.evidence.fixed, *each.evidence.added}
-        if phase.spec.test_command and (each.evidence.weak or not proven <= passing):
+        if phase.spec.test_command and (each.evidence.weak or not all(map(outcomes.passed, proven))):
             uncovered.setdefault(phase.spec.test_command, set()).update(proven)
     for command, names in uncovered.items():
         evidence = recheck(bench.tester(command), bench.tree(run.head), sorted(names), bench.policy.hidden_tests)

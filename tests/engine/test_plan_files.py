@@ -14,8 +14,10 @@ EXPECTED = Plan.parse(
     }
 )
 FILES = {
-    "plan.yaml": "goal: Café\nphases:\n  - key: no\n    goal: A\n    depends_on:\n  - key: 1.10\n    goal: B\n    depends_on: no\n    tier: 2\n",
-    "plan.toml": 'goal = "Café"\n[[phases]]\nkey = "no"\ngoal = "A"\n[[phases]]\nkey = "1.10"\ngoal = "B"\ndepends_on = ["no"]\ntier = 2\n',
+    "plan.yaml": "goal: Café\nphases:\n  - key: no\n    goal: A\n    depends_on:\n"
+    "  - key: 1.10\n    goal: B\n    depends_on: no\n    tier: 2\n",
+    "plan.toml": 'goal = "Café"\n[[phases]]\nkey = "no"\ngoal = "A"\n'
+    '[[phases]]\nkey = "1.10"\ngoal = "B"\ndepends_on = ["no"]\ntier = 2\n',
     "plan.json": json.dumps(EXPECTED.stored(), indent=1, ensure_ascii=False),
 }
 

@@ -14,11 +14,13 @@ APP = {
     "store": {
         "notes/__init__.py": "",
         "notes/store.py": "def load(text):\n    return [line for line in text.splitlines() if line.strip()]\n",
-        "test_store.py": "from notes.store import load\n\n\ndef test_load():\n    assert load('a\\n\\nb') == ['a', 'b']\n",
+        "test_store.py": "from notes.store import load\n\n\n"
+        "def test_load():\n    assert load('a\\n\\nb') == ['a', 'b']\n",
     },
     "search": {
         "notes/search.py": "def find(notes, word):\n    return [note for note in notes if word in note.lower()]\n",
-        "test_search.py": "from notes.search import find\n\n\ndef test_find():\n    assert find(['Milk', 'tea'], 'mi') == ['Milk']\n",
+        "test_search.py": "from notes.search import find\n\n\n"
+        "def test_find():\n    assert find(['Milk', 'tea'], 'mi') == ['Milk']\n",
     },
     "command": {
         "notes/cli.py": (
@@ -31,7 +33,7 @@ APP = {
         ),
     },
 }
-BIG_GOAL = "Build the application that SPEC.md specifies:\n1. Create the store\n2. Add the search\n3. Add the command\n4. Write tests"
+BIG_GOAL = "Build the application that SPEC.md specifies:\n1. Add the store\n2. Add the search\n3. Add the command"
 PLAN = [
     {"key": "store", "goal": "Make <store>."},
     {"key": "search", "goal": "Make <search>.", "depends_on": ["store"]},
