@@ -6,13 +6,13 @@ import os
 import socket
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from datetime import datetime, timedelta
 from typing import Any, Generic, Self, TypeVar
 
 from django.conf import settings
-from django.db import Error, connection
+from django.db import Error, InterfaceError, OperationalError, connection
 from django.db.models import Exists, F, QuerySet
 from django.utils import timezone
 
@@ -49,6 +49,19 @@ def claimable(model: type[Row], *, attended: bool = False) -> QuerySet[Row]:
 def revoke(rows: QuerySet[Any]) -> None:
     """Whoever holds these rows loses the right to write, and stops within a pulse."""
     rows.filter(lease_until__isnull=False).update(lease_epoch=F("lease_epoch") + 1, **RELEASED)
+
+
+def patiently(write: Callable[[], None]) -> None:
+    """For what cannot be had again, such as a paid reply: wait a lease's length for a database that is away or full."""
+    deadline = time.monotonic() + settings.LEASE_SECONDS
+    while True:
+        try:
+            return write()
+        except (OperationalError, InterfaceError):
+            if time.monotonic() > deadline:
+                raise
+            connection.close()
+            time.sleep(PULSE_SECONDS)
 
 
 def _expiry() -> datetime:

@@ -6,7 +6,9 @@ from typing import TypeVar
 from runs.budget import BudgetExhausted
 from runs.coding.proof.baseline import BaselineError
 from runs.delivery.repository import RepositoryError
+from runs.engine.recovery import disk_is_full
 from runs.leases import LeaseLost
+from runs.lifecycle import mark_interrupted
 from runs.llm.client import ProviderError
 from runs.outcomes import Fail
 from runs.workbench import Workbench
@@ -27,9 +29,22 @@ def guarded(bench: Workbench, step: Callable[[], Result], *, timed: bool = True)
         try:
             if timed:
                 bench.check_time()
-            return step()
+            return _with_second_chance(bench, step)
         except Cancelled:
             bench.check_time()
             raise LeaseLost from None
     except tuple(REASONS) as error:
+        if bench.lease and disk_is_full():
+            raise  # the work goes on when there is room
         return Fail(next(reason for kind, reason in REASONS.items() if isinstance(error, kind)), str(error))
+
+
+def _with_second_chance(bench: Workbench, step: Callable[[], Result]) -> Result:
+    """git also fails when it is killed or loses its connection. Every step is safe to repeat, as recovery does."""
+    try:
+        return step()
+    except RepositoryError:
+        if bench.lease:
+            with bench.lease.writing() as row:
+                mark_interrupted(row)
+        return step()

@@ -1,9 +1,11 @@
 """What happens to a row whose worker died or broke off."""
 
+import shutil
 from contextlib import suppress
 from datetime import timedelta
 from typing import Any
 
+from django.conf import settings
 from django.utils import timezone
 
 from approvals.ledger.append import writing
@@ -14,6 +16,12 @@ from runs.models import Phase, Run
 from runs.transitions import move
 
 MOST_CRASHES = 5
+LEAST_FREE_BYTES = 2**20
+FULL_DISK_PAUSE = timedelta(seconds=10)
+
+
+def disk_is_full() -> bool:
+    return shutil.disk_usage(settings.HOME).free < LEAST_FREE_BYTES
 
 
 def recover_overdue() -> None:
@@ -26,7 +34,7 @@ def recover_overdue() -> None:
 
 
 def stumble(lease: Lease[Any], error: Exception) -> None:
-    """An unexpected error, such as a full disk: try again after a growing pause."""
+    """An unexpected error: try again after a growing pause."""
     with suppress(LeaseLost), lease.writing() as row:
         row.refresh_from_db()
         recover(row, mask(f"{type(error).__name__}: {error}"), pause=2**row.crashes)
@@ -37,6 +45,9 @@ def recover(row: Run | Phase, cause: str, pause: float = 0) -> None:
     revoke(type(row).objects.filter(pk=row.pk))
     row.lease_until = None
     lifecycle.mark_interrupted(row)
+    if disk_is_full():  # no fault of this work, so it is not held against it
+        move(row, "interrupted", due_at=timezone.now() + FULL_DISK_PAUSE)
+        return
     if row.crashes + 1 < MOST_CRASHES:
         move(row, "interrupted", crashes=row.crashes + 1, due_at=timezone.now() + timedelta(seconds=pause))
         return
