@@ -2,6 +2,7 @@
 
 import json
 import os
+import secrets
 import shlex
 import socket
 import subprocess
@@ -30,11 +31,13 @@ class Landlock:
         return None
 
     def start(self, job: Job) -> Process:
-        scratch = Path(tempfile.mkdtemp(prefix="sandbox-")).resolve()
+        scratch = Path(tempfile.gettempdir(), f"sandbox-{secrets.token_hex(6)}").resolve()
+        orders = json.dumps(_orders(job, scratch)).encode()
+        # Made last, as nobody would remove it if this process were killed before the warden has it.
+        scratch.mkdir(mode=0o700)
         try:
             for name in ("home", "tmp"):
                 (scratch / name).mkdir()
-            orders = json.dumps(_orders(job, scratch)).encode()
             # sandlock would hold all output in memory, so the job is told to write to this pipe instead.
             os.mkfifo(scratch / "output")
             output = os.open(scratch / "output", os.O_RDONLY | os.O_NONBLOCK), os.open(scratch / "output", os.O_WRONLY)

@@ -93,7 +93,7 @@ def _pip_settings() -> dict[str, str]:
     folders = [*shared, Path("/etc"), Path.home() / ".pip", _config_home() / "pip"]
     named = os.environ.get("PIP_CONFIG_FILE", "")
     parser = configparser.RawConfigParser(strict=False)
-    for file in () if named == os.devnull else (*(folder / "pip.conf" for folder in folders), named):
+    for file in () if named == os.devnull else (*(folder / "pip.conf" for folder in folders), Path(named)):
         with suppress(configparser.Error, UnicodeError):
             parser.read(file, encoding="utf-8-sig")
     settings = [item for section in ("global", "install") if section in parser for item in parser.items(section)]

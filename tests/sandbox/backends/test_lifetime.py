@@ -79,7 +79,7 @@ def test_a_job_outlives_the_thread_that_started_it(box):
     assert [process.finish(60, b"alive").output for process in processes] == ["alive"] * 4
 
 
-def test_killing_the_parent_at_any_moment_leaves_nothing(box, nap, tmp_path):
+def test_killing_the_parent_at_any_moment_leaves_nothing(box, nap):
     command = f"{strays(nap)} wait\n".encode()
     subprocess.run([sys.executable, "-c", PARENT, box.backend.name], input=command, check=True)
     assert eventually(lambda: not running(nap))

@@ -20,6 +20,10 @@ def test_a_signal_or_a_missing_program_gives_the_shells_code(box):
     assert box.shell(["no-such-program"]).exit_code == 127
 
 
+def test_a_closed_pipe_ends_its_writer_quietly(box):
+    assert box.shell("yes | head -1").output == "y\n"
+
+
 @pytest.mark.parametrize(("command", "size"), [("cat", 300_000), ("true", 0)])
 def test_large_input_does_not_block_whether_or_not_it_is_read(box, command, size):
     assert len(box.start(command, limits=Limits(output_bytes=MIB)).finish(60, b"x" * 300_000).output) == size

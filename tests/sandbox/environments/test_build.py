@@ -160,7 +160,8 @@ def test_a_package_keeps_its_scripts_and_generated_version_but_not_its_code(make
         {
             "pyproject.toml": '[build-system]\nrequires = ["setuptools", "setuptools-scm"]\n'
             '[project]\nname = "mine"\ndynamic = ["version"]\ndependencies = ["six"]\nscripts.mine = "mine:main"\n'
-            '[tool.setuptools]\npackage-dir = {"" = "code"}\n[tool.setuptools_scm]\nversion_file = "code/mine/_version.py"',
+            '[tool.setuptools]\npackage-dir = {"" = "code"}\n'
+            '[tool.setuptools_scm]\nversion_file = "code/mine/_version.py"',
             "code/mine/__init__.py": "def main(): print('base')",
         }
     )
