@@ -33,7 +33,8 @@ def check_decider(request: ApprovalRequest, actor: Actor) -> None:
     if person == request.submitter_person and not request.self_approval:
         others = other_deciders(person, request.project, request.approvers)
         if others:
-            raise Forbidden(f"You asked for this, so another must decide: {', '.join(others[:5])}.", "own_request")
+            how = " They can sign in, or put their token in AUTOPLATFORM_TOKEN." if actor.kind == "os" else ""
+            raise Forbidden(f"You asked for this, so another must decide: {', '.join(others[:5])}.{how}", "own_request")
     if request.state == ApprovalRequest.State.PENDING and request.decisions.filter(person=person).exists():
         raise Conflict(f"You have approved this already; it needs {request.required} people.", "already_decided")
 

@@ -1,20 +1,24 @@
 """The way into the browser. There is no default password: a link that works once lets a user choose one."""
 
 from collections.abc import Mapping
+from datetime import timedelta
 from typing import Any
 
 from django.contrib.auth.models import User
 from django.contrib.auth.tokens import default_token_generator
+from django.utils import timezone
 from django.utils.http import urlsafe_base64_encode
 from django.utils.text import slugify
 
 from approvals.ledger.actors import Actor
 from approvals.ledger.append import record, writing
 from approvals.ledger.encoding import storable
+from approvals.ledger.models import Event
 from approvals.roles import Role, person_of, require
 from approvals.users import add_user, admins
 
 PATH = "welcome/"
+MOST_FAILURES_A_MINUTE = 10  # on record for one name, or any stranger could fill the disk for good
 
 
 def sign_in_path(user: User, actor: Actor) -> str:
@@ -61,5 +65,7 @@ def record_sign_out(user: User | None, **signal: Any) -> None:
 def record_failure(credentials: Mapping[str, Any], **signal: Any) -> None:
     """A name that is nobody's may be a password typed in the wrong box, and the ledger never forgets."""
     name = storable(str(credentials.get("username", "")))
-    known = User.objects.filter(username=name).exists()
-    record("user.sign_in_failed", Actor("outside", "anonymous"), user=name if known else None)
+    user = name if User.objects.filter(username=name).exists() else None
+    recent = Event.objects.since(timezone.now() - timedelta(minutes=1)).filter(kind="user.sign_in_failed")
+    if sum(event.data["user"] == user for event in recent) < MOST_FAILURES_A_MINUTE:
+        record("user.sign_in_failed", Actor("outside", "anonymous"), user=user)

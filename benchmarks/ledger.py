@@ -18,7 +18,7 @@ COMMAND = str(Path(sys.executable).with_name("autoplatform"))
 
 
 def fill(count: int) -> None:
-    """Writes what `record` and `checkpoint` would, in bulk: two events of each run name files, and each run is signed."""
+    """What `record` and `checkpoint` would write, in bulk. Two events of each run name a file; each run is signed."""
     from django.db import connection, transaction
 
     from approvals.ledger.encoding import canonical, encode
@@ -36,7 +36,8 @@ def fill(count: int) -> None:
             columns = f"run.step{step}", "user", f"user{run % 20}", f"{run:012}", f"p{run % 10}", canonical(files), data
             hashes = tree.add(leaf_hash(encode(number, at.isoformat(), *columns)))
             cursor.execute(
-                "INSERT INTO ledger_event (id, at, kind, actor_kind, actor, run, project, files_json, data_json, hashes)"
+                "INSERT INTO ledger_event"
+                " (id, at, kind, actor_kind, actor, run, project, files_json, data_json, hashes)"
                 " VALUES (%s, %s, %s, %s, %s, %s, %s, %s, %s, %s)",
                 [number, str(at), *columns, hashes],
             )

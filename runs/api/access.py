@@ -34,7 +34,7 @@ def throttle(request: Request) -> None:
     if request.auth:
         kind, caller = "reads" if request.method in SAFE_METHODS else "writes", request.auth
     else:
-        kind, caller = "strangers", request.META["REMOTE_ADDR"]
+        kind, caller = "strangers", request.META.get("REMOTE_ADDR")
     window, elapsed = divmod(time.time(), WINDOW_SECONDS)
     counter = f"throttle:{kind}:{caller}:{window}"
     cache.add(counter, 0, timeout=10 * WINDOW_SECONDS)

@@ -9,7 +9,7 @@ from approvals.ledger.keys import signer
 from approvals.ledger.models import Event
 from runs.actions.purge import purge_expired
 from runs.models import Run
-from tests.approvals.conftest import command  # noqa: F401
+from tests.support.commands import command
 from tests.support.ledger import drop_guards
 from tests.support.repos import FIX, GOAL
 from tests.support.server import Home
@@ -34,9 +34,7 @@ def alterations(bundle):
     yield "not an evidence bundle", {"version": 2}
 
 
-def test_a_bundle_verifies_elsewhere_with_the_public_key_alone_and_no_alteration_does(
-    live, command, tmp_path, monkeypatch
-):
+def test_a_bundle_verifies_elsewhere_with_the_public_key_alone_and_no_alteration_does(live, tmp_path, monkeypatch):
     run = live.platform.decide(live.platform.settle(live.platform.submit(live.project)))
     file, key = tmp_path / "bundle.json", signer().key
     monkeypatch.chdir(live.repo.path)

@@ -9,7 +9,7 @@ from tests.api.conftest import PREFIX, error, filled, operations
 ROLES = {"approver", "submitter", "auditor"}
 # Who may call, besides an admin. The first match counts.
 ALLOWED = [
-    ("GET", ("events/", "ledger/", "providers/", "artifacts/", "runs/{id}/evidence/"), {"auditor"}),
+    ("GET", ("events/", "ledger/", "providers/", "runs/{id}/evidence/"), {"auditor"}),
     ("GET", ("users/", "channels/", "notifications/", "instances/"), set()),
     ("GET", ("",), ROLES),
     ("POST", ("runs/",), {"submitter"}),

@@ -39,6 +39,7 @@ def test_generated_requests_find_no_server_error_and_no_departure_from_the_schem
     ids = live.rows(live.add_project()) | {"providers": live.platform.model("unused").name}
     own = {"repo": str(live.repo.path), "base_url": live.model.url, "url": live.model.url, "project": live.project.name}
     schema = schemathesis.openapi.from_wsgi("/api/v1/schema/", get_wsgi_application())
+    schema.config.generation.update(with_security_parameters=False)
 
     def check(case):
         if isinstance(case.body, dict):

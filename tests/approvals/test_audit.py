@@ -11,6 +11,7 @@ from approvals.ledger.actors import SYSTEM
 from approvals.ledger.append import record
 from approvals.ledger.checkpoints import checkpoint, witness_path
 from approvals.tokens import issue_token
+from tests.support.commands import command
 from tests.support.ledger import drop_guards
 
 pytestmark = pytest.mark.django_db
@@ -46,7 +47,7 @@ def history():
 
 
 @pytest.fixture
-def export(history, command, tmp_path):
+def export(history, tmp_path):
     assert command("audit", "export", tmp_path / "ledger.jsonl")[0] == 0
     return tmp_path / "ledger.jsonl"
 
@@ -56,12 +57,12 @@ def other_host(monkeypatch):
     return lambda: monkeypatch.setenv(keys.VARIABLE, b64encode(b"k" * 32).decode())
 
 
-def test_an_empty_ledger_verifies(command):
+def test_an_empty_ledger_verifies():
     assert command("audit", "checkpoint")[1].startswith("v1 0 ")
     assert command("audit", "verify")[0] == 0
 
 
-def test_verification_says_how_far_signatures_reach(history, command):
+def test_verification_says_how_far_signatures_reach(history):
     assert "covers all" in command("audit", "verify")[1]
     add_events(2)
     assert "Events 11 to 12 agree with their hashes, but no trusted" in command("audit", "verify")[1]
@@ -83,18 +84,18 @@ def test_verification_says_how_far_signatures_reach(history, command):
     ],
     ids=lambda statements: statements[-1][:50],
 )
-def test_tampering_with_the_database_names_the_first_bad_event(history, command, statements):
+def test_tampering_with_the_database_names_the_first_bad_event(history, statements):
     tamper(*statements)
     status, said = command("audit", "verify")
     assert (status, said[:8]) == (1, "Event 6 ")
 
 
-def test_a_forged_checkpoint_is_found(history, command):
+def test_a_forged_checkpoint_is_found(history):
     tamper("UPDATE ledger_checkpoint SET signature = (SELECT signature FROM ledger_checkpoint WHERE size = 4)")
     assert command("audit", "verify") == (1, "The checkpoint at event 10 is forged: its signature does not hold.")
 
 
-def test_a_history_rewritten_by_the_keys_holder_is_found_by_an_earlier_checkpoint(history, command, tmp_path):
+def test_a_history_rewritten_by_the_keys_holder_is_found_by_an_earlier_checkpoint(history, tmp_path):
     cut_back_to(7)
     add_events(5, "forged")
     checkpoint()
@@ -107,7 +108,7 @@ def test_a_history_rewritten_by_the_keys_holder_is_found_by_an_earlier_checkpoin
 
 
 @pytest.mark.django_db(transaction=True)
-def test_a_ledger_cut_short_with_its_checkpoints_is_found_by_the_homes_copy(history, command):
+def test_a_ledger_cut_short_with_its_checkpoints_is_found_by_the_homes_copy(history):
     cut_back_to(4)
     status, said = command("audit", "verify")
     assert status == 1 and said.startswith("Event 5 is missing") and str(witness_path()) in said
@@ -118,7 +119,7 @@ def test_a_ledger_cut_short_with_its_checkpoints_is_found_by_the_homes_copy(hist
     assert command("audit", "verify")[0] == 0
 
 
-def test_a_host_with_another_key_verifies_and_says_whom_it_does_not_know(history, command, other_host):
+def test_a_host_with_another_key_verifies_and_says_whom_it_does_not_know(history, other_host):
     key = command("audit", "key")[1]
     other_host()
     status, said = command("audit", "verify")
@@ -127,7 +128,7 @@ def test_a_host_with_another_key_verifies_and_says_whom_it_does_not_know(history
     assert command("audit", "verify", "--key", command("audit", "key")[1])[0] == 1
 
 
-def test_an_export_is_private_json_lines_and_is_itself_on_record(export, command):
+def test_an_export_is_private_json_lines_and_is_itself_on_record(export):
     *events, last = map(json.loads, export.read_text().splitlines())
     assert [event["id"] for event in events] == list(range(1, 12))
     assert events[-1]["kind"] == "ledger.exported"
@@ -136,7 +137,7 @@ def test_an_export_is_private_json_lines_and_is_itself_on_record(export, command
     assert command("audit", "verify", export, "--checkpoint", export)[0] == 0
 
 
-def test_an_export_saved_on_windows_verifies(export, command):
+def test_an_export_saved_on_windows_verifies(export):
     export.write_bytes(BOM_UTF8 + export.read_bytes().replace(b"\n", b"\r\n") + b"\r\n")
     assert command("audit", "verify", export)[0] == 0
 
@@ -156,13 +157,13 @@ def test_an_export_saved_on_windows_verifies(export, command):
         (lambda lines: lines + lines[:1], "Event 12 is not signed"),
     ],
 )
-def test_tampering_with_an_export_names_the_first_bad_event(export, command, change, named):
+def test_tampering_with_an_export_names_the_first_bad_event(export, change, named):
     export.write_bytes(b"".join(change(export.read_bytes().splitlines(keepends=True))))
     status, said = command("audit", "verify", export)
     assert status == 1 and named in said
 
 
-def test_the_key_inside_an_export_is_never_trusted(export, history, command, other_host, tmp_path):
+def test_the_key_inside_an_export_is_never_trusted(export, history, other_host, tmp_path):
     (tmp_path / "key.txt").write_text(command("audit", "key")[1] + "\n")
     other_host()
     assert command("audit", "verify", export)[0] == 1
@@ -170,14 +171,14 @@ def test_the_key_inside_an_export_is_never_trusted(export, history, command, oth
     assert command("audit", "verify", export, "--key", tmp_path / "key.txt")[0] == 0
 
 
-def test_a_broken_ledger_is_not_exported_and_the_last_export_is_kept(export, command):
+def test_a_broken_ledger_is_not_exported_and_the_last_export_is_kept(export):
     before = export.read_bytes()
     tamper("UPDATE ledger_event SET actor = 'x' WHERE id = 2")
     assert command("audit", "export", export)[0] == 1
     assert export.read_bytes() == before and list(export.parent.iterdir()) == [export]
 
 
-def test_only_an_auditor_of_all_projects_may_export(command, person, monkeypatch, tmp_path):
+def test_only_an_auditor_of_all_projects_may_export(person, monkeypatch, tmp_path):
     statuses = []
     for actor in (person("a", "auditor"), person("b", "auditor", ["shop"]), person("c", "submitter")):
         monkeypatch.setenv("AUTOPLATFORM_TOKEN", issue_token(actor.user, SYSTEM)[1])
@@ -185,7 +186,7 @@ def test_only_an_auditor_of_all_projects_may_export(command, person, monkeypatch
     assert statuses == [0, 2, 2]
 
 
-def test_bad_input_gets_one_sentence(command, tmp_path, monkeypatch):
+def test_bad_input_gets_one_sentence(tmp_path, monkeypatch):
     assert command("audit", "verify", tmp_path / "absent")[0] == 2
     assert command("audit", "verify", "--key", "nonsense")[0] == 2
     assert command("audit", "verify", "--checkpoint", "nonsense")[0] == 2

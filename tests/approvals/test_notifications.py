@@ -12,6 +12,7 @@ from approvals.models import Channel, Notification, NotificationAttempt
 from approvals.notifications import notify, send_due
 from approvals.notifications.outbox import RETRY_AFTER
 from tests.approvals.test_requests import ask
+from tests.support.commands import command
 
 pytestmark = pytest.mark.django_db
 SECRET = "whsec_" + b64encode(b"s" * 24).decode()
@@ -38,7 +39,7 @@ def receiver(monkeypatch):
 
 
 @pytest.fixture
-def webhook(receiver, command, monkeypatch):
+def webhook(receiver, monkeypatch):
     monkeypatch.setenv("HOOK_SECRET", SECRET)
     added = command("channel", "add", "hook", "--secret-env", "HOOK_SECRET", "--webhook", f"http://{receiver.address}/")
     assert added[0] == 0
@@ -61,7 +62,7 @@ def test_a_request_is_announced_once_by_a_signed_webhook(webhook):
     assert SECRET not in str([*Channel.objects.values(), *Event.objects.values()])
 
 
-def test_a_failure_is_logged_and_tried_later_under_the_same_id(webhook, command):
+def test_a_failure_is_logged_and_tried_later_under_the_same_id(webhook):
     webhook.status = 503
     notify("run.failed", title="It failed")
     send_due()
@@ -85,7 +86,7 @@ def test_tries_come_to_an_end(webhook, monkeypatch):
 
 
 @pytest.mark.parametrize(("status", "state"), [(200, "sent"), (400, "pending")])
-def test_apprise_takes_its_url_from_the_environment(receiver, command, monkeypatch, status, state):
+def test_apprise_takes_its_url_from_the_environment(receiver, monkeypatch, status, state):
     receiver.status = status
     monkeypatch.setenv("CHAT_URL", f"json://{receiver.address}/hush-hush")
     command("channel", "add", "chat", "--secret-env", "CHAT_URL")
@@ -96,7 +97,7 @@ def test_apprise_takes_its_url_from_the_environment(receiver, command, monkeypat
     assert "hush" not in NotificationAttempt.objects.get().error
 
 
-def test_a_channel_hears_only_of_its_project_and_topics(command):
+def test_a_channel_hears_only_of_its_project_and_topics():
     command("channel", "add", "chat", "--secret-env", "X", "--project", "shop", "--topic", "run")
     for kind, project in (("run.failed", "shop"), ("run.failed", "other"), ("runner.up", "shop"), ("run.failed", "")):
         notify(kind, project=project, title="News")
@@ -107,7 +108,7 @@ def test_a_channel_hears_only_of_its_project_and_topics(command):
 @pytest.mark.parametrize(
     "options", [["--secret-env", SECRET], ["--secret-env", "X", "--webhook", "https://me:hush@example.invalid/"]]
 )
-def test_a_secret_given_by_mistake_is_neither_stored_nor_echoed(command, options):
+def test_a_secret_given_by_mistake_is_neither_stored_nor_echoed(options):
     status, said = command("channel", "add", "chat", *options)
     assert status == 2 and SECRET not in said and "hush" not in said
     assert not Channel.objects.exists()

@@ -11,9 +11,10 @@ from approvals.ledger.actors import SYSTEM, Actor
 from approvals.ledger.models import Event
 from approvals.models import Token
 from approvals.roles import Role, may, visible_projects
-from approvals.signin import first_sign_in
+from approvals.signin import MOST_FAILURES_A_MINUTE, first_sign_in, record_failure
 from approvals.tokens import authenticate, issue_token, revoke_token
 from approvals.users import find_user, set_active, set_role
+from tests.support.commands import command
 
 pytestmark = pytest.mark.django_db
 PASSWORD = "a long walk by the river"
@@ -28,7 +29,7 @@ def choose_password(client, link, password=PASSWORD):
     return client.post(page.request["PATH_INFO"], {"new_password1": password, "new_password2": password})
 
 
-def test_adduser_ends_with_a_token_that_is_stored_only_as_a_hash(command, django_assert_num_queries):
+def test_adduser_ends_with_a_token_that_is_stored_only_as_a_hash(django_assert_num_queries):
     status, said = command("adduser", "ann", "--role", "approver", "--project", "shop")
     secret = said.splitlines()[-1]
     with django_assert_num_queries(1):
@@ -40,14 +41,14 @@ def test_adduser_ends_with_a_token_that_is_stored_only_as_a_hash(command, django
 
 
 @pytest.mark.parametrize("arguments", [["ANN"], ["two words"], [""], ["x" * 151], ["\x1b[2J"], ["b", "--project", "p"]])
-def test_adduser_refuses_bad_input_and_leaves_nothing(command, person, arguments):
+def test_adduser_refuses_bad_input_and_leaves_nothing(person, arguments):
     person("ann", "auditor")
     status, said = command("adduser", *arguments, "--role", "admin")
     assert status == 2 and said.isprintable()
     assert User.objects.count() == Event.objects.count() == 1
 
 
-def test_a_token_stops_when_it_expires_is_revoked_or_its_user_is_disabled(person, command, monkeypatch):
+def test_a_token_stops_when_it_expires_is_revoked_or_its_user_is_disabled(person, monkeypatch):
     user = person("ann", "approver").user
     (_, brief), (revoked, spent), (_, lasting) = (issue_token(user, SYSTEM, days=days) for days in (1, 9, 9))
     assert command("token", "revoke", revoked.pk)[0] == 0
@@ -76,7 +77,7 @@ def test_only_an_admin_handles_other_peoples_tokens_and_roles(person):
             attempt()
 
 
-def test_a_bad_token_in_the_environment_never_falls_back_to_the_os_user(command, monkeypatch):
+def test_a_bad_token_in_the_environment_never_falls_back_to_the_os_user(monkeypatch):
     monkeypatch.setenv("AUTOPLATFORM_TOKEN", "apt_wrong")
     assert command("adduser", "ann", "--role", "admin")[0] == 2
 
@@ -92,7 +93,7 @@ def test_the_last_admin_cannot_step_down(person):
     assert not may(boss, Role.ADMIN)
 
 
-def test_a_new_role_keeps_the_limit_to_projects_until_it_is_lifted(person, command):
+def test_a_new_role_keeps_the_limit_to_projects_until_it_is_lifted(person):
     person("ann", "approver", ["shop"])
     command("user", "role", "ann", "auditor")
     assert visible_projects(find_user("ann")) == ["shop"]
@@ -123,7 +124,7 @@ def test_no_first_link_is_made_for_an_admin_who_was_added_by_name(person):
     assert first_sign_in() is None
 
 
-def test_a_disabled_users_link_does_not_work(person, command, client):
+def test_a_disabled_users_link_does_not_work(person, client):
     person("ann", "approver")
     link = command("user", "link", "ann")[1]
     command("user", "disable", "ann")
@@ -136,3 +137,9 @@ def test_failed_sign_ins_are_recorded_without_what_a_stranger_typed(person, clie
         client.post("/admin/login/", {"username": name, "password": "wrong"})
     failures = Event.objects.filter(kind="user.sign_in_failed").order_by("id")
     assert [event.data["user"] for event in failures] == ["ann", None]
+
+
+def test_a_flood_of_failed_sign_ins_does_not_flood_the_ledger():
+    for number in range(3 * MOST_FAILURES_A_MINUTE):
+        record_failure({"username": f"guess{number}"})
+    assert len(kinds()) == MOST_FAILURES_A_MINUTE
