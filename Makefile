@@ -4,6 +4,9 @@ PYTHON ?= $(or $(shell for each in python3 python3.11 python3.12 python3.13; do 
 	$(error Python 3.11 or newer was not found. Install it, or name it with PYTHON=/path/to/python))
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install -qq --disable-pip-version-check --constraint constraints.txt
+# Where PYTHONDONTWRITEBYTECODE is set, the source and pytest's plugins would be compiled anew at every start.
+COMPILE := $(BIN)/python -m compileall -q autoplatform runs approvals sandbox && \
+	PYTHONDONTWRITEBYTECODE= $(BIN)/pytest -c /dev/null --noconftest --help >/dev/null
 # Checks load the settings, which must touch neither your own home nor your database.
 SCRATCH := AUTOPLATFORM_HOME=.venv/scratch-home DATABASE_URL=
 
@@ -45,9 +48,11 @@ $(BIN)/pip:
 .venv/installed: pyproject.toml constraints.txt | $(BIN)/pip
 	@echo "Installing into .venv. The first time takes a minute or two."
 	@$(INSTALL) --editable .
+	@$(COMPILE)
 	@touch $@
 
 .venv/installed-dev: pyproject.toml constraints.txt | $(BIN)/pip
 	@echo "Installing into .venv, with the development tools. The first time takes a minute or two."
 	@$(INSTALL) --editable '.[dev]'
+	@$(COMPILE)
 	@touch .venv/installed $@

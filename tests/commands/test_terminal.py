@@ -13,6 +13,7 @@ from pathlib import Path
 import pytest
 
 from tests.support.model import ScriptedModel
+from tests.support.python import PYTHON
 from tests.support.repos import BROKEN, FIX, FIXED, GOAL, MISS, TESTS, Repo, whole
 
 PROGRAM = Path(sys.executable).with_name("autoplatform")
@@ -48,7 +49,7 @@ def terminal(tmp_path):
 
 
 def on(repo):
-    return ("--repo", repo.path, "--python", sys.executable)
+    return ("--repo", repo.path, "--python", PYTHON)
 
 
 def test_the_demo_runs_twice_and_leaves_a_request_to_approve(terminal):

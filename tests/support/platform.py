@@ -1,7 +1,6 @@
 """The whole engine in the test's own process: real database, git, sandbox and tests; a scripted model."""
 
 import itertools
-import sys
 
 from approvals.ledger.actors import Actor
 from approvals.ledger.models import Event
@@ -16,6 +15,7 @@ from runs.models import Attempt, Provider
 from runs.plans import Plan
 from runs.policy import Policy, Setup
 from tests.support.model import ScriptedModel
+from tests.support.python import PYTHON
 from tests.support.repos import GOAL, TEST_COMMAND
 
 
@@ -40,7 +40,7 @@ class Platform:
         return model
 
     def project(self, repo, builder, setup=(), **policy):
-        setup = Setup.parse({"test_command": TEST_COMMAND, "python": sys.executable} | dict(setup))
+        setup = Setup.parse({"test_command": TEST_COMMAND, "python": PYTHON} | dict(setup))
         policy = Policy.parse({"builder": builder.name, "merge": "auto", "max_attempts": 3} | policy)
         return add_project(self.admin, f"project{next(self._numbers)}", str(getattr(repo, "path", repo)), setup, policy)
 

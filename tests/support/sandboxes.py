@@ -1,6 +1,5 @@
 """Real sandboxes for tests."""
 
-import sys
 import textwrap
 import time
 from dataclasses import replace
@@ -11,6 +10,7 @@ import pytest
 from sandbox.backends.choose import choose_backend
 from sandbox.backends.protocol import Job, SandboxError
 from sandbox.environments.environment import existing_environment
+from tests.support.python import PYTHON
 
 
 def backend_or_skip(name="auto"):
@@ -26,7 +26,7 @@ class Box:
     def __init__(self, backend, workspace, cache, environment=None):
         workspace.mkdir(parents=True, exist_ok=True)
         self.backend, self.workspace = backend, workspace
-        self.environment = environment or existing_environment(sys.executable, cache)
+        self.environment = environment or existing_environment(PYTHON, cache)
 
     def start(self, command, readable=(), env=None, **options):
         job = Job(["sh", "-c", command] if isinstance(command, str) else command, self.workspace)
