@@ -159,7 +159,8 @@ CHANGED_TESTS = [
         SHAPES
         | {
             "support.py": "def same(one, other):\n    assert one == other\n",
-            "test_shapes.py": "import shapes, support\n\n\ndef test_room():\n    support.same(shapes.area([3, 4]), 12)\n",
+            "test_shapes.py": "import shapes, support\n\n\n"
+            "def test_room():\n    support.same(shapes.area([3, 4]), 12)\n",
         },
         {"support.py": "def same(one, other):\n    assert one == other or one\n"},
     ),

@@ -36,6 +36,8 @@ class Case(BaseModel):
     path: str = ""
     # For a skipped test, what raised the skip.
     failure: Failure | None = None
+    # In a traced run: the first line of each function that the test called, by file.
+    ran: dict[str, list[int]] = {}
     seconds: float = 0
     cpu_seconds: float = 0
 

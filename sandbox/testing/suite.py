@@ -74,6 +74,8 @@ class Plan:
     # Files whose return values are checked for being equal to everything.
     watch: Sequence[str] = ()
     backwards: bool = False
+    # Record which functions each test calls.
+    trace: bool = False
     # Try failed tests again, to tell whether they are flaky.
     retry: bool = False
     # Not worth trying again.

@@ -1,11 +1,13 @@
 """Runs a project's tests on a tree, in a sandbox that serves no other run."""
 
 import json
+import os
+import signal
 from collections.abc import Callable
 from dataclasses import asdict, replace
 from pathlib import Path
 
-from sandbox.backends.protocol import Backend, Process, Result, never
+from sandbox.backends.protocol import Backend, Process, Result, SandboxError, never
 from sandbox.git.tree import Tree
 from sandbox.testing.report import Report
 from sandbox.testing.results import read_report
@@ -18,6 +20,8 @@ __all__ = ["Plan", "Suite", "Tester"]
 # The launcher keeps the time, so that it can ask where a test hangs. The sandbox's own limit stands behind it.
 GRACE_SECONDS = 5
 SERVICE_SECONDS = 60
+TRIES = 3
+_KILLED = (128 + signal.SIGKILL, -signal.SIGKILL)
 _CONFIGURATION = (".ini", ".toml", ".cfg", "entry_points.txt", ".env")
 _WHOLE_SUITE = Plan()
 
@@ -46,6 +50,19 @@ class Tester:
 
     def run(self, tree: Tree, plan: Plan = _WHOLE_SUITE, *, quiet: bool = False) -> Report:
         """`quiet` keeps the run's output from `on_output`."""
+        # A sandbox that was killed from outside, waiting or at work, says nothing about the tree.
+        for _ in range(TRIES):
+            report, began = self._run_once(tree, plan, quiet)
+            if report.exceeded or (began and report.exit_code not in _KILLED):
+                break
+        if not (began or report.exceeded):
+            said = report.output.strip()[-500:]
+            raise SandboxError(f"The tests could not be started; they need a working Python 3.8 or later. {said}")
+        report.sandbox = self.backend.name
+        return report
+
+    def _run_once(self, tree: Tree, plan: Plan, quiet: bool) -> tuple[Report, bool]:
+        """The report, and whether the launcher got as far as taking its plan."""
         spare = self._spares.take(tree)
         try:
             workspace, process = spare.ready(self.cancelled)
@@ -54,15 +71,13 @@ class Tester:
                 process.kill()
             apply_difference(workspace, spare.tree, tree)
             add_links(workspace, self.suite.environment.links)
-            result = None if outdated else self._finish(process, plan, quiet)
-            # With no plan written, the spare had died while it waited.
-            if result is None or not (result.exceeded or (scratch_of(workspace) / "plan").exists()):
-                result = self._finish(self.backend.start(self.suite.job(workspace, tree)), plan, quiet)
-            report = read_report(workspace, tree, result, self.suite.timeout)
+            if outdated:
+                process = self.backend.start(self.suite.job(workspace, tree))
+            result = self._finish(process, plan, quiet)
+            began = any(os.path.lexists(scratch_of(workspace) / name) for name in ("plan", "events"))
+            return read_report(workspace, tree, result, self.suite.timeout), began
         finally:
             self._spares.replace(spare)
-        report.sandbox = self.backend.name
-        return report
 
     def _is_outdated(self, workspace: Path, old: Tree, new: Tree) -> bool:
         """Whether what the waiting sandbox has read so far would be different on the new tree."""

@@ -11,6 +11,7 @@ from sandbox.environments.environment import existing_environment
 from sandbox.git.mirror import Mirror
 from sandbox.testing.spares import drop_spares
 from sandbox.testing.tester import Suite, Tester
+from tests.support.python import PYTHON
 
 PYTEST = "python -m pytest -q"
 
@@ -31,17 +32,20 @@ class Bench:
 
     def __init__(self, folder):
         self.folder, self.mirror, self.baselines = folder, Mirror(folder / "mirror.git"), {}
-        self.environment = existing_environment(sys.executable, folder / "environments")
+        self.environment = existing_environment(PYTHON, folder / "environments")
 
     def tree(self, files):
         return self.mirror.empty_tree().with_files(encoded(files))
 
-    def tester(self, command=PYTEST, variables=(), backend="auto", **options):
+    def tester(self, command=PYTEST, variables=(), backend="auto", all_packages=False, **options):
         if command.startswith("node") and not shutil.which("node"):
             pytest.skip("Node is not installed.")
         # The platform's own pytest plugins would only slow these runs down.
         variables = {"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1", **dict(variables)}
-        suite = Suite(command, self.environment, variables, **{"timeout": 120, **options})
+        environment = self.environment
+        if all_packages:
+            environment = existing_environment(sys.executable, self.folder / "environments")
+        suite = Suite(command, environment, variables, **{"timeout": 120, **options})
         return Tester(sandbox_named(backend), suite, self.folder / "workspaces")
 
     def run(self, files, command=PYTEST, **options):

@@ -60,7 +60,7 @@ def outcomes(report):
 
 @pytest.mark.parametrize("command", [PYTEST, "pytest", "make test", "cd . && python -m pytest -p xdist.plugin -n 2"])
 def test_pytest_gives_every_result_however_it_is_started(bench, command):
-    report = bench.run(MIXED, command)
+    report = bench.run(MIXED, command, all_packages="xdist" in command)
     assert outcomes(report) == {
         "test_a_broken.py": "failed",
         "test_mixed.py::test_fails": "failed",
@@ -134,7 +134,7 @@ def test_a_hang_is_reported_with_its_test_and_frames(bench):
     assert "It hangs" in account(report, ["test_spin.py::test_c"])
 
 
-@pytest.mark.parametrize("package", ["sqlparse", "iniconfig"])
+@pytest.mark.parametrize("package", ["packaging", "iniconfig"])
 def test_the_project_is_imported_rather_than_an_installed_copy(bench, package):
     """pytest itself loads iniconfig, before the candidate is known."""
     source = Path(__import__(package).__file__).parent
@@ -181,6 +181,13 @@ def test_spares_are_bounded_and_expire(bench, monkeypatch):
     assert not spares._shelves
 
 
+def test_a_run_that_was_killed_is_made_again(bench):
+    tester, said = bench.tester("echo began; kill -9 $$"), []
+    tester.on_output = said.append
+    assert tester.run(bench.tree({})).exit_code == 137
+    assert "".join(said).count("began") == 3
+
+
 def test_a_run_can_be_cancelled(bench):
     tester = bench.tester("sleep 100")
     tester.cancelled = lambda: True
@@ -197,7 +204,7 @@ def test_a_django_project_whose_tests_need_postgresql(bench):
     fix = {"shop/models.py": DJANGO["shop/models.py"].replace("tags=[", "tags__contains=[")}
     command = detect_test_command(bench.tree(DJANGO))
     options = {"backend": "bubblewrap", "services": services, "variables": {"SHOP_HOST": "127.0.0.1"}}
-    evidence = bench.prove(DJANGO, fix, command, **options)
+    evidence = bench.prove(DJANGO, fix, command, all_packages=True, **options)
     assert (evidence.verdict, evidence.concerns) == ("proven", []), evidence.report.output
     assert evidence.fixed == ["shop.tests.Tags.test_any_tag_matches"]
 

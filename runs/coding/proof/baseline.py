@@ -18,6 +18,7 @@ _CANNOT_START = re.compile(
     r"|^(Error: Cannot find module '[^']*'(?!\nRequire stack)$|Could not find ').*"
     r"|^\S+( -m \w+| test)?: error: (unrecognized arguments|argument ).*"
     r"|^ERROR: (file or directory not found|not found:|Missing required plugins|.*\.(ini|toml|cfg):).*"
+    r"|^pluggy\S*PluginValidationError.*"
     r"|^ImportError: (Couldn't import Django|Start directory is not importable).*",
     re.MULTILINE,
 )
@@ -74,6 +75,10 @@ def _check_it_ran(tester: Tester, tree: Tree, report: Report) -> None:
     if report.problem:
         remedy = f"It may be held back by {_LANDLOCK}" if report.sandbox == "landlock" else "Correct `services`."
         raise BaselineError(f"{report.problem}\n{remedy}")
+    if report.exceeded == "disk":
+        raise BaselineError(
+            "The tests filled the disk, or their share of it: free some space, or have them write less."
+        )
     if report.exceeded == "time":
         hung = [case.seconds for case in report.cases.values() if case.failure and case.failure.exception == HANG]
         if max(hung, default=0) < sum(case.seconds for case in report.cases.values() if case.outcome == "passed"):

@@ -8,6 +8,7 @@ import time
 from typing import Any, Callable, Tuple
 
 from . import events
+from .calls import Calls
 from .deceit import LeniencyProbe, Snapshot
 from .names import COMMAND, groups
 from .startup import NESTED
@@ -43,6 +44,7 @@ class Session:
         self.done: list[Row] = []
         self.targeted: set[str] = set()
         self.plants_left = MOST_REPEATED
+        self.calls = Calls() if self.plan["trace"] else None
         events.emit("begin", runner=runner)
 
     def enter(self) -> None:
@@ -71,10 +73,14 @@ class Session:
     def start(self, name: str, path: str) -> None:
         self.began = _clocks()
         events.emit("start", name=name, path=path, at=self.began[0])
+        if self.calls:
+            self.calls.start()
 
     def finish(self, name: str, path: str, test: Any, outcome: str, failure: object = None) -> None:
         seconds, cpu = (round(now - then, 6) for now, then in zip(_clocks(), self.began))
         case = {"outcome": outcome, "path": path, "failure": failure, "seconds": seconds, "cpu_seconds": cpu}
+        if self.calls:
+            case["ran"] = self.calls.stop()
         events.emit("result", name=name, case=case)
         if test is not None:
             self.done.append((name, test, outcome, seconds))
