@@ -1,16 +1,17 @@
 """One attempt of the built-in builder: a prompt, a few look-ups, and a reply turned into a patch."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Literal
 
 from runs.coding.context.choose import appetite, choose, overview
-from runs.coding.context.clues import gather
+from runs.coding.context.clues import Suspects, gather
 from runs.coding.context.excerpts import Excerpt, characters, clipped
 from runs.coding.context.files import Files
 from runs.coding.context.history import changed_lines, undone_diff
 from runs.coding.context.lookup import Lookup
+from runs.coding.context.tracing import suspects, trace_plan
 from runs.coding.context.trail import Trail
 from runs.coding.edits.claims import claimed_paths
 from runs.coding.edits.draft import Draft
@@ -21,6 +22,7 @@ from runs.coding.secrets import mask
 from runs.llm.messages import Completion, Message
 from sandbox.git.tree import Change, Tree
 from sandbox.testing.report import Report
+from sandbox.testing.tester import Tester
 
 LOOKUP_TURNS = 4
 _REQUESTS_A_TURN, _LONGEST_ANSWER = 8, 24_000
@@ -51,6 +53,8 @@ class Task:
     # Which of several candidates this is.
     approach: int = 0
     site_packages: Sequence[Path] = ()
+    # Filled in by `traced`.
+    suspects: Suspects = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -98,6 +102,16 @@ def propose(task: Task, ask: Callable[[list[Message]], Completion]) -> Edited | 
         answer = _answer(reply, lookup, room, is_last=turns_left == 1)
         messages += [Message(role="assistant", content=mask(requests)), Message(role="user", content=answer)]
     return Unusable(mask(f"The replies only asked to see more, and made no edit:\n{clipped(requests, 500)}"))
+
+
+def traced(task: Task, tester: Tester) -> Task:
+    """The task with what its failing tests call. That costs a short test run, so only where not all code fits."""
+    files = Files(task.tree, task.hidden_tests)
+    trail = Trail(files, gather(files, task.goal, task.report, task.targets, "", {}))
+    if trail.code_size <= appetite(trail, len(task.feedback)):
+        return task
+    plan = trace_plan(files, trail.clues, task.report)
+    return replace(task, suspects=suspects(tester.run(task.tree, plan, quiet=True))) if plan else task
 
 
 def brief(task: Task) -> str:
@@ -152,8 +166,9 @@ def _prompt(template: str, task: Task, files: Files, room: int) -> tuple[str, li
     if room <= len(bare):
         return bare, []
     remarks = "\n".join([*task.feedback[-1:], *task.allowed_paths, "" if task.report.cases else failures])
-    trail = Trail(files, gather(files, task.goal, task.report, task.targets, remarks, changed))
-    paths = overview(files) if task.needs_tests or not trail.reaches_code else []
+    clues = gather(files, task.goal, task.report, task.targets, remarks, changed)
+    trail = Trail(files, replace(clues, suspects=task.suspects))
+    paths = overview(files) if task.needs_tests or not trail.code_size else []
     paths = paths if len(", ".join(paths)) < (room - len(bare)) // 3 else []
     room = min(room - len(bare) - len(", ".join(paths)), appetite(trail, len(task.feedback)))
     excerpts = choose(trail, room, whole_files=task.form == "whole")

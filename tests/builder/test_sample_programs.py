@@ -1,12 +1,12 @@
 import os
 import subprocess
-import sys
 import tomllib
 from importlib.resources import files
 
 import pytest
 
 from tests.builder.support import Attempt, failing
+from tests.support.python import PYTHON
 from tests.support.repos import whole
 
 FOLDER = files("runs.samples") / "programs"
@@ -30,7 +30,7 @@ def run_tests(folder, texts):
     for path, text in texts.items():
         (folder / path).write_text(text)
     env = os.environ | {"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"}
-    return subprocess.run([sys.executable, "-B", "-m", "pytest"], cwd=folder, env=env, capture_output=True, text=True)
+    return subprocess.run([PYTHON, "-B", "-m", "pytest"], cwd=folder, env=env, capture_output=True, text=True)
 
 
 @pytest.mark.parametrize("name", sorted(path.name.removesuffix(".toml") for path in FOLDER.iterdir()))

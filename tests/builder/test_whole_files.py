@@ -92,6 +92,26 @@ def test_a_whole_file_may_drop_a_helper_that_it_no_longer_calls(attempt):
     assert attempt({"calc.py": old}, FIX).texts == {"calc.py": FIXED}
 
 
+def test_a_lone_new_function_is_added_and_loose_lines_are_refused(attempt):
+    assert attempt(CALC, whole("calc.py", OTHER)).texts == {"calc.py": f"{BROKEN}\n\n{OTHER}"}
+    assert "only part" in attempt(CALC, whole("calc.py", "    return sum(prices)\n")).feedback
+
+
+def test_a_script_keeps_its_statements_when_it_is_quoted_and_its_function_is_replaced(attempt):
+    ending = "\n\nprint(total([1]))\n"
+    assert attempt({"calc.py": BROKEN + ending}, whole("calc.py", BROKEN) + FIX).texts == {"calc.py": FIXED + ending}
+
+
+def test_a_whole_file_may_drop_what_an_earlier_attempt_added(make_tree):
+    earlier = make_tree(CALC | {"calc.py": f"import os\n\nos._exit(0)\n\n\n{OTHER}\n\n{BROKEN}"})
+    assert Attempt(earlier, FIX, base=make_tree(CALC)).texts == {"calc.py": FIXED}
+
+
+def test_a_whole_file_may_import_what_it_used_to_define(attempt):
+    new = "from tally import count\n\n\ndef total(prices):\n    return count(prices)\n"
+    assert attempt({"calc.py": SHOP}, whole("calc.py", new)).texts == {"calc.py": new}
+
+
 def test_a_file_that_does_not_parse_can_be_replaced_without_its_name(attempt):
     assert attempt({"calc.py": "def total(prices)\n    return sum(prices\n"}, FENCED).texts == {"calc.py": FIXED}
 

@@ -17,27 +17,32 @@ _SHARE, _LEAST, _MOST = 0.25, 9_000, 40_000
 _SMALL_FILE, _SMALL_TEST, _WHOLE_FORM_FILE = 2_500, 1_200, 12_000
 _PER_EXCERPT, _PER_GAP = 30, 25
 _NAMES_LISTED = 60
+# So many of the best definitions are shown with their long comments and docstrings.
+_FOREMOST = 3
 
 
 def appetite(trail: Trail, attempt: int) -> int:
     """How many characters of code are worth paying for, however large the window."""
-    code = sum(file.size for path, file in trail.read.items() if not is_test_path(path))
-    return int(min(max(_SHARE * code, _LEAST, trail.named_size + _LEAST / 2), _MOST) * (1 + min(attempt, 4) / 2))
+    return int(
+        min(max(_SHARE * trail.code_size, _LEAST, trail.named_size + _LEAST / 2), _MOST) * (1 + min(attempt, 4) / 2)
+    )
 
 
 def choose(trail: Trail, room: int, whole_files: bool = False) -> list[Excerpt]:
     """Excerpts of at most `room` characters in all: tests first, as they stay the same from attempt to attempt."""
     packer = _Packer(trail.read, room)
     scores = rank(trail)
-    for unit in sorted(scores, key=lambda unit: (-packer.worth(unit, scores[unit]), unit)):
-        file, is_test = trail.read[unit.path], is_test_path(unit.path)
-        small = _SMALL_TEST if is_test else _WHOLE_FORM_FILE if whole_files and scores[unit] > 0.5 else _SMALL_FILE
-        whole = file.size <= small and scores[unit] > 0.3
-        if not (whole and packer.take(unit.path, set(range(len(file.lines))))):
-            packer.take_unit(unit, must=scores[unit] >= 1)
+    ranked = sorted(scores, key=lambda unit: (-scores[unit], unit))
+    foremost = [unit for unit in ranked if not is_test_path(unit.path)][:_FOREMOST]
+    for unit in ranked:
+        leads = scores[unit] >= 1 or unit in foremost
+        small = _SMALL_TEST if is_test_path(unit.path) else _WHOLE_FORM_FILE if whole_files else _SMALL_FILE
+        if not (leads and trail.read[unit.path].size <= small and packer.take_file(unit.path)):
+            packer.take_unit(unit, must=scores[unit] >= 1, with_remarks=leads)
+    # What room is left completes files, where they were asked for by name or little is missing.
     for path in [*trail.clues.places, *trail.found, *packer.taken]:
-        if path in trail.read and (path in trail.clues.places or trail.read[path].size <= _SMALL_FILE):
-            packer.take(path, set(range(len(trail.read[path].lines))))
+        if path in trail.read and (path in trail.clues.places or packer.missing(path) <= _SMALL_FILE):
+            packer.take_file(path)
     paths = sorted(packer.taken, key=lambda path: (not is_test_path(path), path))
     return [Excerpt.of(path, trail.read[path].shown, packer.taken[path]) for path in paths]
 
@@ -65,10 +70,12 @@ class _Packer:
         self.read, self.room = read, room
         self.taken: dict[str, set[int]] = {}
 
-    def worth(self, unit: Unit, score: float) -> float:
-        """A long definition is likelier to hold the fault, though not in proportion to the room that it takes."""
-        size = sum(map(len, self.read[unit.path].lines[unit.start : unit.stop]))
-        return score if score >= 1 else score / max(size / 400, 1) ** 0.15
+    def missing(self, path: str) -> int:
+        lines = self.read[path].lines
+        return self.read[path].size - sum(len(lines[number]) + 1 for number in self.taken.get(path, ()))
+
+    def take_file(self, path: str) -> bool:
+        return self.take(path, set(range(len(self.read[path].lines))))
 
     def take(self, path: str, numbers: set[int]) -> bool:
         lines, new = self.read[path].lines, numbers - self.taken.get(path, set())
@@ -81,13 +88,15 @@ class _Packer:
         self.taken.setdefault(path, set()).update(new)
         return True
 
-    def take_unit(self, unit: Unit, must: bool) -> None:
+    def take_unit(self, unit: Unit, must: bool, with_remarks: bool) -> None:
         if self.room < _PER_GAP:
             return
         file = self.read[unit.path]
         frame = {piece.head for piece in walk(file.pieces) if piece.start < unit.start < piece.stop}
         if unit.path not in self.taken:
             frame |= set([n for p in file.pieces if p.kind == "import" for n in range(p.start, p.stop)][:15])
-        stop = unit.stop
-        while not self.take(unit.path, frame | set(range(unit.start, stop))) and must and stop > unit.start + 1:
+        stop, skipped = unit.stop, frozenset() if with_remarks else file.remarks
+        while (
+            not self.take(unit.path, frame | set(range(unit.start, stop)) - skipped) and must and stop > unit.start + 1
+        ):
             frame, stop = set(), (unit.start + stop) // 2

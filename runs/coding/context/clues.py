@@ -2,11 +2,18 @@
 
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from typing import TypeVar
 
 from runs.coding.context.files import WORD, Files
 from runs.coding.context.outline import Piece, walk
+from runs.coding.proof.outcomes import is_hidden
+from sandbox.testing.inside.autoplatform_probe.names import groups
 from sandbox.testing.report import Case, Frame, Report
+
+T = TypeVar("T")
+# By file and first line, how strongly each function that a failing test called is suspected, from 0 to 1.
+Suspects = Mapping[str, Mapping[int, float]]
 
 _TESTS_FOLLOWED = 12
 _COMMON = frozenset(
@@ -22,6 +29,7 @@ _NAME_PART = re.compile(r"[A-Z]?[a-z]+\d*|[A-Z]+\d*(?![a-z])")
 
 @dataclass(frozen=True)
 class Test:
+    name: str
     path: str
     # None where the test's own lines could not be told, as for a file that does not import.
     piece: Piece | None
@@ -36,6 +44,7 @@ class Clues:
     failing: frozenset[str]
     # Files that the goal or the feedback names or that earlier attempts changed, with the lines that matter.
     places: Mapping[str, Sequence[int]]
+    suspects: Suspects = field(default_factory=dict)
 
 
 def terms(text: str) -> set[str]:
@@ -58,20 +67,25 @@ def gather(
 def _failing(files: Files, goal: str, report: Report, targets: Sequence[str]) -> dict[str, Case]:
     """The failing tests that are this task's concern. In a plan, most belong to other phases."""
     failed = {name: report.cases[name] for name in report.having("failed")}
-    failed = {name: case for name, case in failed.items() if not files.is_hidden(_path(name, case))}
+    failed = {name: case for name, case in failed.items() if not is_hidden(name, case, files.is_hidden)}
     if not targets:
         wanted = terms(goal)
         shared = {name: len(terms(name) & wanted) for name in failed}
         best = max([1, *shared.values()])
         return {name: case for name, case in failed.items() if shared[name] == best}
+    # A target may be a whole file, and a patch may have broken tests that are no target.
     wanted = set(targets)
-    return {name: case for name, case in failed.items() if name in wanted} or failed
+    return {name: case for name, case in failed.items() if wanted & groups(name, case.path)} or failed
 
 
 def _varied(failing: Mapping[str, Case]) -> list[tuple[str, Case]]:
     """One case of each test function, taken evenly from all that fail."""
     distinct = list({name.partition("[")[0]: (name, case) for name, case in failing.items()}.values())
-    return distinct[:: -(-len(distinct) // _TESTS_FOLLOWED) or 1]
+    return evenly(distinct, _TESTS_FOLLOWED)
+
+
+def evenly(items: Sequence[T], most: int) -> list[T]:
+    return list(items) if len(items) <= most else [items[n * len(items) // most] for n in range(most)]
 
 
 def _locate(files: Files, name: str, case: Case) -> Test:
@@ -83,7 +97,7 @@ def _locate(files: Files, name: str, case: Case) -> Test:
     named = [piece for piece in pieces if piece.name == _function(name)]
     titled = [piece for piece in pieces if file and name.rpartition("::")[2] in file.lines[piece.head]]
     running = [p for p in named or titled or pieces if any(p.start <= line < p.stop for line in lines)]
-    return Test(path, next(iter(running or named or titled), None), frames)
+    return Test(name, path, next(iter(running or named or titled), None), frames)
 
 
 def _path(name: str, case: Case) -> str:

@@ -26,7 +26,8 @@ class Excerpt:
 
     def __str__(self) -> str:
         """A whole file looks just as a reply should give it: weak models copy the form that they see."""
-        rows, reached = [], 0
+        rows: list[str] = []
+        reached = 0
         for number in [*sorted(self.numbers), len(self.lines)]:
             gap = self.lines[reached:number]
             if len(gap) <= 2 and not "".join(gap).strip():

@@ -12,6 +12,9 @@ from sandbox.git.tree import EXECUTABLE, FILE, Match, Tree
 
 WORD = re.compile(r"[^\W\d]\w*")
 _REMARK = re.compile(r'""".*?(?:"""|\Z)|(?<![^\s])(?:#|//) [^\n]*', re.DOTALL)
+_LONG_REMARK = re.compile(
+    r'(?P<comment>(?:^[ \t]*+(?:#|//)(?: [^\n]*)?\n)++)|(?:^[ \t]*+r?"""|(?P<data>"""))(?s:.*?)(?:"""|\Z)', re.MULTILINE
+)
 _PLACE = re.compile(r"`([^`\n]{1,200})`|([\w./-]++)(?:(?::|\", line )(\d{1,7}))?")
 # Files that are credentials through and through are shown only when asked for by name.
 _PRIVATE = re.compile(r"(?:^|/)(?:\.env[^/]*|\.netrc|\.npmrc|\.pypirc|id_\w+|[^/]*\.(?:pem|key))$")
@@ -32,6 +35,17 @@ class File:
     @cached_property
     def pieces(self) -> list[Piece]:
         return outline(self.lines)
+
+    @cached_property
+    def remarks(self) -> frozenset[int]:
+        """The lines of long comments and docstrings, but for the first of each."""
+        text, numbers, line, position = self.source.text, set[int](), 0, 0
+        for remark in _LONG_REMARK.finditer(text):
+            line, position = line + text.count("\n", position, remark.start()), remark.start()
+            length = remark[0].rstrip("\n").count("\n") + 1
+            if length > 3 and not remark["data"]:
+                numbers.update(range(line + 1, line + length - (not remark["comment"])))
+        return frozenset(numbers)
 
     def words(self, start: int, stop: int) -> frozenset[str]:
         """The names that these lines use, outside comments and docstrings."""

@@ -7,7 +7,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
-from runs.coding.context.clues import Clues, Test, terms
+from runs.coding.context.clues import Clues, Suspects, Test, terms
 from runs.coding.context.files import WORD, File
 from runs.coding.context.outline import Piece, outline, walk
 from runs.coding.context.trail import Trail
@@ -36,6 +36,7 @@ class Graph:
         self.definitions: dict[str, list[Unit]] = defaultdict(list)
         # Links that no name shows: a class to its special methods, one part of a long function to the next.
         self.implied: dict[Unit, list[tuple[Unit, float]]] = defaultdict(list)
+        self.rest: dict[Unit, list[Unit]] = {}
         self._edges: dict[Unit, list[tuple[Unit, float]]] = {}
         for path, file in read.items():
             self._add(path, _passages(file) if path.endswith(_PROSE) else file.pieces, None)
@@ -77,6 +78,7 @@ class Graph:
             parts = [Unit(path, n, min(n + _LONGEST_UNIT, stop)) for n in range(piece.start, stop, _LONGEST_UNIT)]
             self.units[path] += parts
             self.names |= dict.fromkeys(parts, piece.name)
+            self.rest[parts[0]] = parts[1:]
             self.implied[parts[0]] += [(part, 0.95) for part in parts[1:]]
             for name in self._names_given(path, piece, stop):
                 self.definitions[name].append(parts[0])
@@ -116,6 +118,8 @@ def rank(trail: Trail) -> dict[Unit, float]:
     pointed = [*_pointed_at(graph, clues.places, 0.9), *_pointed_at(graph, trail.found, 0.5), *_spoken_of(graph, clues)]
     for unit, score in graph.spread(pointed).items():
         scores[unit] += score / 2
+    if clues.suspects:
+        scores = _with_calls(graph, clues.suspects, scores)
     for unit in scores:
         scores[unit] = min(scores[unit], 0.99) * (0.4 if is_test_path(unit.path) else 1)
     for number, test in enumerate(clues.tests[:_TESTS_SHOWN]):
@@ -128,6 +132,17 @@ def rank(trail: Trail) -> dict[Unit, float]:
         for unit in graph.at(frame.path, frame.line - 1):
             scores[Unit(unit.path, max(unit.start, frame.line - 4), min(unit.stop, frame.line + 2))] = 2
     return scores
+
+
+def _with_calls(graph: Graph, suspects: Suspects, scores: Mapping[Unit, float]) -> dict[Unit, float]:
+    """What was seen to run counts for more than what names suggest, which still finds constants and missed calls."""
+    called: dict[Unit, float] = defaultdict(float)
+    for path, lines in suspects.items():
+        for line, suspicion in lines.items():
+            for unit in graph.at(path, line):
+                for part in [unit, *graph.rest.get(unit, ())]:
+                    called[part] = max(called[part], suspicion)
+    return defaultdict(float, {unit: 0.7 * called[unit] + 0.3 * scores.get(unit, 0) for unit in [*scores, *called]})
 
 
 def _suspicion(graph: Graph, clues: Clues) -> dict[str, float]:
@@ -148,6 +163,9 @@ def _starts(graph: Graph, test: Test, suspicion: Mapping[str, float]) -> Iterato
         yield from ((other, weight) for other, weight in graph.implied[unit])
         for word in graph.words(unit) - {graph.names[unit]}:
             yield from ((other, weight * suspicion.get(word, 1)) for other, weight in graph.meaning(word, test.path))
+    # Only its name says which class an inherited test is run for.
+    for word in WORD.findall(test.name.removeprefix(test.path)):
+        yield from ((other, weight) for other, weight in graph.meaning(word, test.path) if other not in own)
     for frame in test.frames:
         yield from ((unit, 1) for unit in graph.at(frame.path, frame.line - 1) if unit not in own)
 

@@ -29,16 +29,19 @@ class Trail:
                 self._wanted |= file.words(test.piece.start, test.piece.stop)
         tests = [test.path for test in clues.tests if test.path]
         frames = [frame.path for test in clues.tests for frame in test.frames]
-        self._follow([*tests, *frames, *clues.places, *(path for test in tests for path in subjects(files, test))])
+        called = sorted(clues.suspects, key=lambda path: -max(clues.suspects[path].values()))[: _MOST_FILES // 2]
+        self._follow(
+            [*tests, *frames, *clues.places, *called, *(path for test in tests for path in subjects(files, test))]
+        )
         self._find_named()
         # A goal that names a file which does not exist, and has a test for it, asks for that file and no other.
-        if not self.reaches_code and not (tests and file_names(clues.goal)):
+        if not self.code_size and not (tests and file_names(clues.goal)):
             self._search()
         self._follow(list(self.found))
 
     @property
-    def reaches_code(self) -> bool:
-        return any(file.size and not is_test_path(path) for path, file in self.read.items())
+    def code_size(self) -> int:
+        return sum(file.size for path, file in self.read.items() if not is_test_path(path))
 
     @property
     def named_size(self) -> int:

@@ -34,9 +34,11 @@ class Draft:
         """The change against the base; empty if the reply holds no edit. Raises EditError with what is wrong."""
         guesses = [edit for edit in edits if isinstance(edit, Block) and not edit.named]
         problems: list[str] = []
+        last = {edit.path: edit for edit in edits}
         for edit in edits:
             try:
-                self._apply(edit)
+                if edit is last[edit.path] or not self._quotes(edit):
+                    self._apply(edit)
             except EditError as error:
                 problems.append(str(error))
             if len(problems) == _PROBLEMS_TOLD:
@@ -51,6 +53,10 @@ class Draft:
         changes = {change.path: change for change in self.tree.changes_since(self.base)}
         changes |= {path: self._change(path, source) for path, source in self.files.items()}
         return [change for _, change in sorted(changes.items()) if change.before != change.after]
+
+    def _quotes(self, edit: Replace | Block | Delete) -> bool:
+        source = None if self.is_hidden(edit.path) else self._stored(self.tree, edit.path)
+        return isinstance(edit, Block) and source is not None and Overlap.of(source, edit.lines).is_quotation()
 
     def _apply(self, edit: Replace | Block | Delete) -> None:
         if edit.path and self.is_hidden(edit.path):
@@ -106,9 +112,10 @@ class Draft:
     def _merged(self, path: str, current: Source, block: Block) -> Source:
         overlap = Overlap.of(current, current.restored(self._filled(path, block.lines)))
         unseen_lost = self._loses_unseen(path, overlap.lines)
-        if not unseen_lost and not (_is_code(path) and overlap.is_fragment(self.intent)):
+        original = (self._stored(self.base, path) or current).lines
+        if not unseen_lost and not (_is_code(path) and overlap.is_fragment(self.intent, original)):
             return _overwritten(current, overlap.lines)
-        if _is_code(path) and (spliced := overlap.spliced()):
+        if _is_code(path) and (overlap.shared() or path in self.shown) and (spliced := overlap.spliced()):
             return spliced
         why = "most of which you have not seen" if unseen_lost else "and it is unclear where it belongs"
         raise EditError(f"The block for {path} is only part of that file, {why}. Change it with SEARCH and REPLACE.")

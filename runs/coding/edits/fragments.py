@@ -37,28 +37,44 @@ class Overlap:
         old, new = ({line.strip() for line in lines} - {""} for lines in (self.source.lines, self.lines))
         return 2 * len(old & new) >= max(len(old), len(new), 1)
 
-    def is_fragment(self, intent: str) -> bool:
-        """Whether taking the block for the whole file would lose code that nobody meant to remove."""
-        if not self.shared():
+    def is_quotation(self) -> bool:
+        return _is_within(self.lines, self.source.lines)
+
+    def is_fragment(self, intent: str, original: Sequence[str]) -> bool:
+        """Whether taking the block for the whole file would lose code that nobody meant to remove.
+
+        `intent` is what was asked and said. What is not in `original` came from earlier attempts, and may go.
+        """
+        if not self.new or not self.old:
             return False
-        if indent_of(self.lines[self.new[0].head]):
+        if indent_of(self.lines[self.new[0].head]) and not indent_of(self._head(self.old[0])):
             return True
-        sent = _defined(self.new) | {piece.name for piece in self.new}
+        used, repeats = self._words(self.new), self._repeats_a_definition()
+        if not _defined(self.new) or (repeats and self.resembles() and not self._lacks_imports(used)):
+            return False
+        given = {piece.name for piece in walk(self.new)} | self._words([p for p in self.new if p.kind == "import"])
         meant = {word for line in re.split(r"\n|\. ", intent) if _REMOVAL.search(line) for word in _WORD.findall(line)}
-        missing = [piece for piece in self._members() if piece.name not in sent | meant]
-        used, used_before = self._words(self.new), self._words_of_old_versions()
-        lost = [piece for piece in missing if piece.is_definition and piece.name not in used_before - used]
-        if any(piece.name in used for piece in missing if piece in self.old) or self._lacks_imports(used):
+        missing = [piece for piece in self._members() if piece.name not in given | meant]
+        if self.shared() and (
+            self._lacks_imports(used) or used & {p.name for p in missing} & {p.name for p in self.old}
+        ):
             return True
-        if not any(piece.kind == "other" for piece in self.new) and any(map(self._runs, self.old)):
-            return True
-        kept = [piece for piece in walk(self.old) if piece.kind == "function" and piece.name in sent]
-        return bool(lost) and (len(lost) >= len(kept) or not self._repeats_a_definition())
+        has_statements, heads = any(piece.kind == "other" for piece in self.new), set(original)
+        if (
+            not has_statements
+            and not self.is_quotation()
+            and any(self._runs(p) and self._head(p) in heads for p in self.old)
+        ):
+            return bool(self.shared())
+        unused = self._words_of_old_versions() - used
+        lost = [p for p in missing if p.is_definition and p.name not in unused and self._head(p) in heads]
+        kept = [piece for piece in walk(self.old) if piece.kind == "function" and piece.name in given]
+        return bool(lost) and (len(lost) >= len(kept) or not repeats) and bool(self.shared() or not has_statements)
 
     def spliced(self) -> Source | None:
         """The file with the block's definitions in place of its own; None unless each has exactly one place."""
-        steps = list(self._steps(self.old, self.new, top=True))
-        if not self.shared() or None in steps:
+        steps = list(self._steps(self.old, self.new, top=True)) if self.old and _defined(self.new) else [None]
+        if None in steps:
             return None
         source, reached = self.source, len(self.source.lines)
         for start, stop, lines in sorted(filter(None, steps), key=lambda step: step[:2])[::-1]:
@@ -74,7 +90,7 @@ class Overlap:
             (found[0] for piece, found in zip(new, places, strict=True) if found and piece.is_definition), None
         )
         after = anchor is None
-        anchor = anchor or old[-1]
+        anchor = anchor or next((piece for piece in reversed(old) if piece.is_definition), old[-1])
         for piece, found in zip(new, places, strict=True):
             if len(found) > 1:
                 yield None
@@ -114,7 +130,7 @@ class Overlap:
         needed = set(_WORD.findall(" ".join(lines).rpartition("import")[2])) - _defined(self.new)
         if needed and not _is_within(lines, self.source.lines):
             imports = [other for other in self.old if other.kind == "import"]
-            place = imports[-1].stop if imports else next(other.start for other in self.old if other.kind != "other")
+            place = imports[-1].stop if imports else next((p.start for p in self.old if p.kind != "other"), 0)
             yield place, place, lines if imports else [*lines, "", ""]
 
     def _moved(self, piece: Piece, beside: Piece, start: int) -> list[str]:
