@@ -35,6 +35,13 @@ def family(pid):
     return [pid, *(each for child in children(pid) for each in family(child))]
 
 
+def command_line(pid):
+    try:
+        return Path(f"/proc/{pid}/cmdline").read_bytes()
+    except OSError:
+        return b""
+
+
 def is_alive(pid):
     try:
         return Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[0] != "Z"
@@ -53,8 +60,6 @@ def working_in(folder):
     found = set()
     for process in Path("/proc").glob("[0-9]*"):
         with contextlib.suppress(OSError):
-            if os.fsencode(folder) in (process / "cmdline").read_bytes() or (process / "cwd").readlink().is_relative_to(
-                folder
-            ):
+            if os.fsencode(folder) in command_line(process.name) or (process / "cwd").readlink().is_relative_to(folder):
                 found.add(int(process.name))
     return found
