@@ -18,12 +18,15 @@ from django.utils import timezone
 
 from autoplatform import variables
 from autoplatform.database import explain, prepare_database
+from runs.delivery.errors import RepositoryError
 from runs.leases import LEASED, claimable
+from runs.live_checks import live_checks
 from runs.llm.client import ProviderError, check
 from runs.models import Provider, StopSwitch, WorkerHost
 from sandbox.backends.choose import choose_backend
 from sandbox.backends.protocol import SandboxError
 from sandbox.git.command import GitError, run_git
+from sandbox.services import ServiceError
 
 OLDEST_GIT = (2, 38)  # for merge-tree --write-tree
 LEAST_FREE_BYTES = 2**30
@@ -115,6 +118,8 @@ def examine() -> Iterator[Finding]:
         yield _try(f"provider {name or 'default'}", partial(provider, name))
     if not names:
         yield _try("providers", no_provider)
+    for subject, look in live_checks():
+        yield _try(subject, look)
 
 
 def _try(subject: str, look: Callable[[], str]) -> Finding:
@@ -122,7 +127,7 @@ def _try(subject: str, look: Callable[[], str]) -> Finding:
         return Finding(subject, "ok", look())
     except Advice as advice:
         return Finding(subject, "note", str(advice))
-    except (Problem, CommandError, GitError, SandboxError, ProviderError) as problem:
+    except (Problem, CommandError, GitError, SandboxError, ProviderError, RepositoryError, ServiceError) as problem:
         return Finding(subject, "FAILED", str(problem))
     except db.Error as error:
         return Finding(subject, "FAILED", explain(error))

@@ -25,6 +25,7 @@ TIME_ZONE = "UTC"
 LEASE_SECONDS = variables.seconds("AUTOPLATFORM_LEASE_SECONDS", 15)
 # Requests that wait for news hold a web thread each. The server has this many, and more for everything else.
 MAX_WAITING_REQUESTS = 32
+MAX_INSTANCES = variables.count("AUTOPLATFORM_MAX_INSTANCES", 5)
 DATA_UPLOAD_MAX_MEMORY_SIZE = 10 * 1024 * 1024
 
 _public = variables.public_url()
@@ -119,6 +120,20 @@ TEMPLATES = [
 ]
 STATIC_URL = "/static/"
 WHITENOISE_USE_FINDERS = True  # straight from the packages, with no collect step
+
+LOGIN_REDIRECT_URL = "admin:index"
+FILTERS_EMPTY_CHOICE_LABEL = "Any"
+UNFOLD = {
+    "SITE_TITLE": "autoplatform",
+    "SITE_HEADER": "autoplatform",
+    "SITE_SYMBOL": "check",
+    "SITE_URL": None,
+    "SITE_FAVICONS": [{"rel": "icon", "href": f"{STATIC_URL}runs/icon.svg"}],
+    "STYLES": [f"{STATIC_URL}runs/base.css", f"{STATIC_URL}runs/work.css"],
+    "SCRIPTS": [f"{STATIC_URL}runs/live.js"],
+    "COLORS": {"primary": {"400": "#6cb0ff", "500": "#4a9bf5", "600": "#0b5fd0", "700": "#094fad"}},
+    "SIDEBAR": {"navigation": "runs.admin.navigation.sidebar"},
+}
 
 REST_FRAMEWORK = {
     "DEFAULT_SCHEMA_CLASS": "runs.api.openapi.Operation",

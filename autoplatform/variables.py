@@ -24,6 +24,12 @@ def seconds(name: str, default: float) -> float:
     return value
 
 
+def count(name: str, default: int) -> int:
+    if not (value := text(name) or str(default)).isdecimal():
+        raise SystemExit(f"{name} must be a whole number, such as {default}.")
+    return int(value)
+
+
 def choice(name: str, default: str, *others: str) -> str:
     value = text(name).lower() or default
     if value not in (default, *others):

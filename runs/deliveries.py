@@ -1,40 +1,67 @@
 """Recording effects outside the platform: as intended first, then as done or failed."""
 
+from collections.abc import Callable
 from typing import Any
 
 from django.utils import timezone
 
+from approvals.ledger.actors import SYSTEM, Actor
+from runs.coding.secrets import mask
+from runs.delivery.errors import Blocked, Moved, RepositoryError
 from runs.leases import Lease
 from runs.models import Delivery, Run
 from runs.models.fields import storable
 from runs.transitions import note
 from runs.workbench import Workbench
+from sandbox.services import ServiceError, Unavailable
 
 
 def intend(lease: Lease[Any], run: Run, kind: Delivery.Kind, **fields: Any) -> Delivery:
     with lease.writing():
         delivery = Delivery.objects.create(run=run, kind=kind, **fields)
-        _note(delivery)
+        put_on_record(delivery)
     return delivery
 
 
 def conclude(lease: Lease[Any], delivery: Delivery, state: Delivery.State, detail: str = "") -> None:
     with lease.writing():
-        delivery.state, delivery.detail, delivery.finished_at = state, storable(detail), timezone.now()
+        delivery.state, delivery.detail, delivery.finished_at = state, storable(mask(detail)), timezone.now()
         delivery.save()
-        _note(delivery)
+        put_on_record(delivery)
+
+
+def carry_out(
+    lease: Lease[Any], run: Run, kind: Delivery.Kind, act: Callable[[Delivery], object], **what: Any
+) -> Delivery:
+    """Does what has not been done yet. `act` must look before it acts, and may fill in fields of the delivery."""
+    delivery = run.deliveries.filter(kind=kind, **what).standing().last() or intend(lease, run, kind, **what)
+    if delivery.state == Delivery.State.INTENDED:
+        try:
+            act(delivery)
+        except Unavailable:
+            raise  # it may have happened, so it stays intended
+        except (ServiceError, RepositoryError, Moved, Blocked) as error:
+            conclude(lease, delivery, Delivery.State.FAILED, str(error))
+            raise
+        conclude(lease, delivery, Delivery.State.DONE)
+    return delivery
 
 
 def publish(bench: Workbench, delivery: Delivery) -> None:
     """Move the run's own branch, unless someone else has put work on it."""
     ours = set(bench.run.deliveries.filter(target=delivery.target).values_list("commit", flat=True))
+    bench.tree(delivery.commit)
     bench.repository.publish(delivery.target, delivery.commit, ours)
 
 
-def _note(delivery: Delivery) -> None:
+def put_on_record(delivery: Delivery, event: str = "", actor: Actor = SYSTEM) -> None:
+    if delivery.run.crashes and (event or delivery.state == Delivery.State.DONE):  # that is progress
+        delivery.run.crashes = 0
+        delivery.run.save(update_fields=["crashes"])
     note(
         delivery.run,
-        f"delivery.{delivery.state}",
+        f"delivery.{event or delivery.state}",
+        actor,
         delivery=delivery.pk,
         action=str(delivery.kind),
         target=delivery.target,

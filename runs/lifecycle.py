@@ -53,6 +53,8 @@ def end(run: Run, state: Run.State, reason: str, detail: str, actor: Actor = SYS
         move_phases(run, run.phases.all(), Phase.State.CANCELLED, actor)
     move(run, str(state), actor, state=state, reason=reason, detail=detail, due_at=None, **fields)
     notify(f"run.{state}", project=run.project.name, run=run.id, title=f"{run} {state}: {run.title}", body=run.detail)
+    if run.submitter_kind == "outside" and (issue := run.issues.first()):
+        run.issues.filter(pk=issue.pk).update(due_at=timezone.now())
     checkpoint()  # a terminal has no sweep to sign what it wrote
 
 

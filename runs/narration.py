@@ -26,6 +26,16 @@ def _of_plan(sentence: str) -> Callable[[dict[str, Any]], str]:
     return lambda data: "" if data["phase"] == "main" else sentence.format(**data)
 
 
+DELIVERED = {
+    "pull_request": "The pull request is open at {commit:.10}.",
+    "draft": "A draft pull request is open.",
+    "status": "",
+    "comment": "The issue has been told.",
+    "tag": "Tagged {commit:.10} as {target}.",
+    "deploy": "Deployed {commit:.10}.",
+    "rollback": "Rolled back to {commit:.10}.",
+    "retire": "Removed the old version, {target}.",
+}
 SENTENCES: dict[str, Callable[[dict[str, Any]], str]] = {
     "run.preflight_passed": lambda data: (
         f"Tested {data['base'][:10]} in the {data['sandbox']} sandbox: "
@@ -51,7 +61,9 @@ SENTENCES: dict[str, Callable[[dict[str, Any]], str]] = {
     "approval.rejected": lambda data: f"Request {data['request']} was rejected.",
     "approval.changes_requested": lambda data: f"Changes were requested on request {data['request']}.",
     "approval.carried": lambda data: "The change is the same, so its approval still holds.",
-    "delivery.done": lambda data: f"{data['target']} is now at {data['commit'][:10]}.",
+    "delivery.done": lambda data: DELIVERED.get(data["action"], "{target} is now at {commit:.10}.").format(**data),
+    "delivery.switch": lambda data: f"{data['target']} is healthy, and gets the traffic.",
+    "delivery.switch_back": lambda data: f"{data['target']} loses the traffic again.",
 }
 
 

@@ -44,7 +44,7 @@ def _own_run(actor: Actor, run_id: str) -> Run:
 
 
 def _is_merging(run: Run) -> bool:
-    return run.deliveries.filter(kind=Delivery.Kind.MERGE).exclude(state=Delivery.State.FAILED).exists()
+    return run.deliveries.filter(kind=Delivery.Kind.MERGE).standing().exists()
 
 
 def cancel(actor: Actor, run_id: str) -> Run:
@@ -52,6 +52,8 @@ def cancel(actor: Actor, run_id: str) -> Run:
         run = _own_run(actor, run_id)
         if run.state not in Run.LIVE:
             raise Conflict(f"{run} has already {run.state if run.state != 'cancelled' else 'been cancelled'}.")
+        if run.stage == Run.Stage.RELEASE:
+            raise Conflict(f"It is too late to cancel {run}. Reject its deployment, or roll that back.")
         if _is_merging(run):
             raise Conflict(f"{run} is being merged, and it is too late to cancel. Revert it once it is done.")
         lifecycle.end(run, Run.State.CANCELLED, "cancelled", f"Cancelled by {actor.name}.", actor)
@@ -64,6 +66,8 @@ def pause(actor: Actor, run_id: str) -> Run:
         run = _own_run(actor, run_id)
         if run.state not in Run.ACTIVE:
             raise Conflict(f"{run} is {run.state}; only a run under way can be paused.")
+        if run.stage == Run.Stage.RELEASE:
+            raise Conflict(f"{run} is being released, and must not be left half way. Roll its deployment back.")
         revoke(Run.objects.filter(pk=run.pk))
         lifecycle.hold(run, "paused", f"Paused by {actor.name}.", actor)
     return run

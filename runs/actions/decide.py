@@ -23,6 +23,8 @@ def settle(request: ApprovalRequest, actor: Actor) -> None:
         lifecycle.end(
             run, Run.State.FAILED, "approval_expired", "Nobody decided in time. Resume the run to ask again.", actor
         )
+    elif request.kind == "deploy":
+        lifecycle.wake(run, request.state, actor)  # the merge stands, whatever the answer
     elif request.state == "rejected" or (request.state == "changes_requested" and request.kind == "budget"):
         lifecycle.end(run, Run.State.FAILED, "rejected", f"Rejected by {actor.name}. {comment}".strip(), actor)
     elif request.state == "changes_requested" or request.kind == "handover":

@@ -1,3 +1,5 @@
+from typing import Any
+
 from django.urls import path, re_path
 from django.views.generic import RedirectView
 from drf_spectacular.views import SpectacularJSONAPIView, SpectacularSwaggerSplitView
@@ -21,9 +23,10 @@ from runs.api import (
     users,
     webhook,
 )
+from runs.api.base import Endpoint
 from runs.api.errors import no_such_path
 
-RESOURCES = {
+RESOURCES: dict[str, type[Endpoint[Any]]] = {
     "runs": runs.Runs,
     "phases": phases.Phases,
     "attempts": attempts.Attempts,

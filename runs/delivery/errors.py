@@ -8,8 +8,8 @@ class RepositoryError(Exception):
 class Moved(Exception):
     """The branch is not where it was expected."""
 
-    def __init__(self, branch: str) -> None:
-        super().__init__(f"Someone else has moved the branch {branch}.")
+    def __init__(self, name: str) -> None:
+        super().__init__(f"Someone else has written to {name.removeprefix('refs/heads/')}.")
 
 
 class Blocked(Exception):

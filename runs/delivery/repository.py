@@ -10,7 +10,7 @@ from runs.delivery.git.location import branch_ref, is_local, locate, one_line
 from runs.delivery.git.remote import Remote
 from runs.delivery.git.submodules import fetch_submodules
 from sandbox.git.command import GitError
-from sandbox.git.mirror import Mirror
+from sandbox.git.mirror import IDENTITY, Mirror
 from sandbox.git.tree import Tree
 
 __all__ = ["DETACHED", "Blocked", "Moved", "Repository", "RepositoryError", "default_branch", "is_local", "locate"]
@@ -26,15 +26,14 @@ class Repository:
         self._place = _open(location, token_env)
 
     def tip(self, branch: str) -> str | None:
-        with _explained(self.location):
-            return self._place.read(DETACHED if branch == DETACHED else branch_ref(branch))
+        return self._read(DETACHED if branch == DETACHED else branch_ref(branch))
 
     def fetch(self, branch: str) -> str:
         """The branch's tip, which is then in the mirror with the commits of its submodules."""
         tip = self.tip(branch)
         with _explained(self.location):
             if tip is None:
-                raise _no_branch(self.location, branch, self._place.branches())
+                raise _no_branch(self.location, branch, self._place.named("refs/heads"))
             if len(tip) != 40:
                 raise RepositoryError(f"{self.location} names its objects by SHA-256; only SHA-1 is supported.")
             self._place.fetch(self.mirror, tip)
@@ -58,19 +57,16 @@ class Repository:
 
     def publish(self, branch: str, commit: str, ours: Collection[str]) -> None:
         """Create one of the platform's own branches, or move it from a commit that the platform put there."""
-        tip = self.tip(branch)
-        if tip == commit:
-            return
-        if tip is not None and tip not in ours:
-            raise Moved(branch)
-        try:
-            self._swap(branch_ref(branch), commit, tip)
-        except RepositoryError:
-            now = self.tip(branch)
-            if now == tip:
-                raise
-            if now != commit:
-                raise Moved(branch) from None
+        self._claim(branch_ref(branch), commit, ours)
+
+    def tags(self) -> list[str]:
+        with _explained(self.location):
+            return [name.removeprefix("refs/tags/") for name in self._place.named("refs/tags")]
+
+    def tag(self, name: str, commit: str, message: str, when: float) -> None:
+        """An annotated tag. The same arguments give the same object, by which a second call knows its own."""
+        text = f"object {commit}\ntype commit\ntag {name}\ntagger {IDENTITY} {int(when)} +0000\n\n{message}\n"
+        self._claim(f"refs/tags/{name}", self.mirror.objects.write("tag", text.encode(errors="replace")), ())
 
     def uncommitted(self) -> list[str]:
         """The files of a checkout that are changed, deleted, or new and not ignored."""
@@ -81,6 +77,25 @@ class Repository:
         """The tree with those files as they are on disk. The checkout is only read."""
         with _explained(self.location):
             return self._place.with_uncommitted(tree) if isinstance(self._place, Local) else tree
+
+    def _read(self, ref: str) -> str | None:
+        with _explained(self.location):
+            return self._place.read(ref)
+
+    def _claim(self, ref: str, new: str, ours: Collection[str]) -> None:
+        old = self._read(ref)
+        if old == new:
+            return
+        if old is not None and old not in ours:
+            raise Moved(ref)
+        try:
+            self._swap(ref, new, old)
+        except RepositoryError:
+            now = self._read(ref)
+            if now == old:
+                raise
+            if now != new:
+                raise Moved(ref) from None
 
     def _swap(self, ref: str, new: str, old: str | None) -> None:
         with _explained(self.location):
@@ -95,7 +110,7 @@ def default_branch(location: str, token_env: str = "") -> str:
         on_branch = head.startswith("refs/heads/")
         if on_branch and place.read(head):
             return head.removeprefix("refs/heads/")
-        branches = place.branches()
+        branches = place.named("refs/heads")
     if head and not on_branch:
         branches = {name: tip for name, tip in branches.items() if tip == head} or {DETACHED: head}
     elif not branches or (isinstance(place, Local) and place.checked_out):

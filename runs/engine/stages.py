@@ -13,6 +13,7 @@ from runs.models import Phase, Run
 from runs.outcomes import Ask, Done, Fail, Hold, Later, Next, Outcome, Planned, Rework
 from runs.plans import PhaseSpec
 from runs.steps.deliver import deliver
+from runs.steps.deliver_release import release
 from runs.steps.estimate import estimate
 from runs.steps.plan import plan
 from runs.steps.preflight import preflight
@@ -30,6 +31,7 @@ STEPS: dict[str, Callable[[Workbench], Outcome]] = {
     Stage.REVERT: revert,
     Stage.VERIFY: verify,
     Stage.DELIVER: deliver,
+    Stage.RELEASE: release,
     Stage.WIND_UP: wind_up,
 }
 # Reworks that the engine orders by itself, between one person's word and the next.
@@ -45,7 +47,7 @@ def work_on_run(lease: Lease[Run]) -> None:
             _build_if_ready(lease)
     while run.lease_until:
         bench = Workbench(run, lease)
-        timed = run.stage not in (Stage.DELIVER, Stage.WIND_UP)
+        timed = run.stage not in (Stage.DELIVER, Stage.RELEASE, Stage.WIND_UP)
         outcome = guarded(bench, partial(STEPS[run.stage], bench), timed=timed)
         with lease.writing():
             _record(lease, outcome)

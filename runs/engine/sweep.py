@@ -11,6 +11,7 @@ from approvals.ledger.checkpoints import checkpoint
 from approvals.notifications import send_due
 from approvals.requests import expire_due
 from runs.actions.decide import settle
+from runs.engine.errands import run_errands, sweep_sandboxes
 from runs.engine.housekeeping import keep_house
 from runs.engine.recovery import recover_overdue
 from runs.leases import LEASED, claimable
@@ -39,6 +40,8 @@ class _Chore:
 CHORES = [
     _Chore(checkpoint, timedelta(seconds=5)),
     _Chore(send_due, timedelta(seconds=2)),
+    _Chore(run_errands, timedelta(seconds=1)),
+    _Chore(sweep_sandboxes, timedelta(minutes=5)),
     _Chore(keep_house, timedelta(hours=1)),
 ]
 

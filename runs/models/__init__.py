@@ -4,6 +4,8 @@ from runs.models.call import ModelCall
 from runs.models.delivery import Delivery
 from runs.models.host import WorkerHost
 from runs.models.idempotency import IdempotencyKey
+from runs.models.instance import Instance
+from runs.models.issue import Issue
 from runs.models.phase import Phase
 from runs.models.project import PolicyVersion, Project
 from runs.models.provider import Provider
@@ -16,6 +18,8 @@ __all__ = [
     "Baseline",
     "Delivery",
     "IdempotencyKey",
+    "Instance",
+    "Issue",
     "ModelCall",
     "Pack",
     "Phase",

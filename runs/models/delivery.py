@@ -1,7 +1,26 @@
+from __future__ import annotations
+
+from typing import Self
+
 from django.db import models
 from django.utils import timezone
 
 from runs.models.fields import object_id
+
+
+class Deliveries(models.QuerySet["Delivery"]):
+    def standing(self) -> Self:
+        """Those that have happened, or may have."""
+        return self.exclude(state=Delivery.State.FAILED)
+
+    def serving(self, project_id: int) -> Delivery | None:
+        """The project's latest deployment that came through its grace period."""
+        done = self.filter(run__project=project_id, kind__in=Delivery.DEPLOYMENTS, state=Delivery.State.DONE)
+        return done.last()
+
+    def under_way(self, project_id: int) -> Self:
+        kinds = (*Delivery.DEPLOYMENTS, Delivery.Kind.RETIRE)
+        return self.filter(run__project=project_id, kind__in=kinds, state=Delivery.State.INTENDED)
 
 
 class Delivery(models.Model):
@@ -11,16 +30,36 @@ class Delivery(models.Model):
         MERGE = "merge"
         BRANCH = "branch"
         BEST_WORK = "best_work", "Best work of a failed run"
+        PULL_REQUEST = "pull_request", "Pull request"
+        DRAFT = "draft", "Draft pull request"
+        STATUS = "status", "Commit status"
+        COMMENT = "comment", "Issue comment"
+        TAG = "tag"
+        DEPLOY = "deploy", "Deployment"
+        ROLLBACK = "rollback"
+        RETIRE = "retire", "Removal of a version"
 
     class State(models.TextChoices):
         INTENDED = "intended"
         DONE = "done"
         FAILED = "failed"
 
+    class Step(models.TextChoices):
+        """Of a deployment. From SWITCH on, the new version may have traffic."""
+
+        START = "start", "Starting"
+        CHECK = "check", "Waiting for health"
+        SWITCH = "switch", "Switching traffic"
+        WATCH = "watch", "Watching its health"
+        SWITCH_BACK = "switch_back", "Switching back"
+        REMOVE = "remove", "Removing"
+
+    DEPLOYMENTS = (Kind.DEPLOY, Kind.ROLLBACK)
+
     run = models.ForeignKey("runs.Run", models.PROTECT, related_name="deliveries")
-    kind = models.CharField(max_length=20, choices=Kind)
+    kind = models.CharField(max_length=20, choices=Kind, db_index=True)
     state = models.CharField(max_length=10, choices=State, default=State.INTENDED, editable=False)
-    # The branch, or whatever else is changed.
+    # The branch, tag or version, or whatever else is changed.
     target = models.CharField(max_length=500)
     commit = models.CharField(max_length=40, db_index=True)
     # What the target must be beforehand.
@@ -29,6 +68,19 @@ class Delivery(models.Model):
     detail = models.TextField(blank=True)
     created_at = models.DateTimeField(default=timezone.now)
     finished_at = models.DateTimeField(null=True)
+
+    # On GitHub.
+    link = models.CharField(max_length=1000, blank=True)
+    number = models.PositiveIntegerField(null=True)
+
+    # Of a deployment. It keeps its target's settings, as the policy may have changed by the time it is removed.
+    step = models.CharField(max_length=12, choices=Step, blank=True, editable=False)
+    settings = models.JSONField(null=True)
+    slot = models.PositiveSmallIntegerField(default=0)
+    replaces = models.ForeignKey("self", models.PROTECT, null=True, related_name="+")
+    restores = models.ForeignKey("self", models.PROTECT, null=True, related_name="+")
+
+    objects = Deliveries.as_manager()
 
     class Meta:
         verbose_name_plural = "deliveries"

@@ -41,6 +41,7 @@ class Run(Leased):
         REVERT = "revert"
         VERIFY = "verify"
         DELIVER = "deliver"
+        RELEASE = "release"
         WIND_UP = "wind_up"
 
     ACTIVE = (State.QUEUED, State.RUNNING)

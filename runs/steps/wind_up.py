@@ -2,14 +2,18 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
+from functools import partial
 
-from runs import deliveries
+from runs import deliveries, pulls
 from runs.assessment import Assessment
+from runs.coding.secrets import mask
 from runs.delivery.repository import Blocked, Moved, RepositoryError
 from runs.models import Attempt, Delivery, Phase
 from runs.outcomes import Fail
 from runs.workbench import Workbench
 from sandbox.git.mirror import Conflict
+from sandbox.git.tree import Tree
+from sandbox.services import ServiceError
 
 ADVICE = {
     "attempts_exhausted": "Resume it with guidance, name a stronger builder, or split the goal.",
@@ -38,9 +42,7 @@ def wind_up(bench: Workbench) -> Fail:
     elif not done:
         lines += ["Nothing usable was achieved.", *_listed("Still failing", run.targets)]
     if tree != bench.tree(run.base) and not run.replay_of_id:
-        lines.append(
-            _keep(bench, bench.commit(tree, run.base, f"Unfinished: {run.title}\n\nAutoplatform-Run: {run.id}"))
-        )
+        lines += _keep(bench, tree, "\n".join(lines))
     if advice := ADVICE.get(run.reason):
         lines.append(f"What to try: {advice}")
     return Fail(run.reason, "\n".join(lines))
@@ -58,20 +60,28 @@ def _best_attempt(bench: Workbench) -> Attempt | None:
     return max(attempts, key=progress, default=None)
 
 
-def _keep(bench: Workbench, commit: str) -> str:
-    run, lease = bench.run, bench.lease
+def _keep(bench: Workbench, tree: Tree, remains: str) -> list[str]:
+    run, lease, kind = bench.run, bench.lease, Delivery.Kind.BEST_WORK
     assert lease
-    kind = Delivery.Kind.BEST_WORK
-    begun = run.deliveries.filter(kind=kind, state=Delivery.State.INTENDED).last()
-    delivery = begun or deliveries.intend(lease, run, kind, target=run.branch, commit=commit)
+    kept = run.deliveries.filter(target=run.branch).exclude(kind=Delivery.Kind.DRAFT).last()
+    if kept and kept.kind == kind and bench.tree(kept.commit) == tree:
+        commit = kept.commit
+    else:
+        # Nobody has approved this work, so a push must not set the host's workflows running on it.
+        commit = bench.commit(
+            tree, run.base, f"Unfinished: {mask(run.title)}\n\n[skip ci]\n\nAutoplatform-Run: {run.id}"
+        )
     try:
-        bench.tree(delivery.commit)
-        deliveries.publish(bench, delivery)
+        deliveries.carry_out(lease, run, kind, partial(deliveries.publish, bench), target=run.branch, commit=commit)
     except (RepositoryError, Moved, Blocked) as error:
-        deliveries.conclude(lease, delivery, Delivery.State.FAILED, str(error))
-        return f"Its best work could not be put on the branch {run.branch}: {error}"
-    deliveries.conclude(lease, delivery, Delivery.State.DONE)
-    return f"Its best work, which is not verified, is on the branch {run.branch}."
+        return [f"Its best work could not be put on the branch {run.branch}: {error}"]
+    lines = [f"Its best work, which is not verified, is on the branch {run.branch}."]
+    if run.policy.github and (run.policy.github.draft_on_failure or run.deliveries.exclude(number=None).exists()):
+        try:
+            lines.append(f"It is in the draft {pulls.open_pull(lease, commit, remains).link}.")
+        except ServiceError as error:
+            lines.append(f"No draft could be opened. {error}")
+    return lines
 
 
 def _listed(label: str, names: Sequence[str]) -> list[str]:

@@ -9,6 +9,7 @@ from sandbox.backends.protocol import Backend, SandboxError
 BACKENDS = {
     "bubblewrap": "sandbox.backends.bubblewrap:Bubblewrap",
     "landlock": "sandbox.backends.landlock:Landlock",
+    "fly": "sandbox.fly.backend:Fly",
 }
 # What "auto" tries, best first.
 LOCAL = ("bubblewrap", "landlock")

@@ -49,8 +49,8 @@ class Local:
             return f"refs/heads/{branch}"
         return next(iter(_rewritten(self.folders[0])), None) or self.read("HEAD")
 
-    def branches(self) -> dict[str, str]:
-        listed = self.git("for-each-ref", "--format=%(refname) %(objectname)", "refs/heads")
+    def named(self, folder: str) -> dict[str, str]:
+        listed = self.git("for-each-ref", "--format=%(refname) %(objectname)", folder)
         return dict(line.split(" ") for line in listed.splitlines())
 
     def fetch(self, mirror: Mirror, id: str) -> None:

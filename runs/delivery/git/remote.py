@@ -59,8 +59,8 @@ class Remote:
     def head(self) -> str | None:
         return self.refs("HEAD").get("HEAD")
 
-    def branches(self) -> dict[str, str]:
-        return self.refs("refs/heads/*")
+    def named(self, folder: str) -> dict[str, str]:
+        return self.refs(f"{folder}/*")
 
     def fetch(self, mirror: Mirror, id: str) -> None:
         mirror.fetch(self.url, id, self.env)
