@@ -72,7 +72,7 @@ def test_a_reply_that_repeats_itself_is_dealt_with(attempt, unit):
     """At this size, quadratic work would run into the suite's time limit."""
     text = unit * (200_000 // len(unit))
     assert attempt(CALC, f"x{text}x").feedback
-    assert needs_plan(text) in (True, False)
+    assert not needs_plan(f"x{text}")
     with pytest.raises(ValueError, match="JSON"):
         json_object(text)
 

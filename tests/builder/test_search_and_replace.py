@@ -100,6 +100,10 @@ def test_a_block_that_lacks_a_marker_is_refused(attempt, marker):
     assert "No edit" in attempt(CALC, FIX.replace(marker, "")).feedback
 
 
+def test_a_block_may_be_indented_as_in_a_list(attempt):
+    assert attempt(CALC, "".join(f"   {line}\n" for line in FIX.splitlines())).texts == {"calc.py": FIXED}
+
+
 def test_an_empty_search_does_not_overwrite_a_file(attempt):
     assert "calc.py exists" in attempt(CALC, edit("calc.py", "", FIXED)).feedback
 

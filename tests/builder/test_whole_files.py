@@ -43,7 +43,7 @@ def test_a_name_may_stand_in_the_fence(attempt, opening):
 @pytest.mark.parametrize(
     "path",
     ["nul", "Makefile", ".gitignore", "my notes/read me.txt", "pkg/__init__.py", "__main__.py", "pages/[id].js",
-     "größe.py", "../beside.py", "/etc/passwd", ".git/config", "a//b.py", "C:\\x.py", "-rf.txt", "[id].js"],
+     "größe.py", "../beside.py", "/etc/passwd", ".git/config", "a//b.py", "C:\\x.py", "-rf.txt", "docs/How to run.md", "Notes to self (1).txt", "[id].js"],
 )  # fmt: skip
 def test_any_name_comes_through_as_it_is_for_the_checks_to_judge(attempt, path):
     assert attempt(CALC, whole(path, "X = 1\n")).texts == {path: "X = 1\n"}
@@ -140,6 +140,17 @@ def test_fences_of_one_length_nest_only_where_that_is_clear(attempt):
     clear = "Use:\n```sh\nmake\n```\nDone.\n"
     assert attempt(CALC, whole("README.md", clear)).texts == {"README.md": clear}
     assert "longer fence" in attempt(CALC, whole("README.md", clear.replace("sh", ""))).feedback
+
+
+def test_a_fence_may_open_on_a_line_of_prose_and_a_mark_is_not_doubled(attempt):
+    done = attempt({"calc.py": "\ufeff" + BROKEN}, f"Here is the fix: ```python\n\ufeff{FIXED}```")
+    assert done.texts == {"calc.py": "\ufeff" + FIXED}
+
+
+def test_a_long_rewrite_keeps_the_ends_of_the_lines_that_stay(attempt):
+    old = "".join(f"kept {n}\r\nold {n}\n" for n in range(3000))
+    new = old.replace("old", "new").replace("new 5\n", "new 5\nadded\n")
+    assert attempt({"a.txt": old}, whole("a.txt", new.replace("\r", ""))).texts == {"a.txt": new}
 
 
 def test_an_unfinished_reply_is_never_used(attempt):

@@ -6,7 +6,6 @@ from collections.abc import Mapping
 
 from runs.coding.context.excerpts import LONGEST_LINE, Excerpt
 from runs.coding.context.files import File, Files
-from runs.coding.context.outline import walk
 from runs.coding.context.relevance import Unit, rank
 from runs.coding.context.trail import Trail
 from runs.coding.proof.layout import is_test_path
@@ -16,9 +15,10 @@ from sandbox.git.tree import FOLDER
 _SHARE, _LEAST, _MOST = 0.25, 9_000, 40_000
 _SMALL_FILE, _SMALL_TEST, _WHOLE_FORM_FILE = 2_500, 1_200, 12_000
 _PER_EXCERPT, _PER_GAP = 30, 25
-_NAMES_LISTED = 60
+_NAMES_LISTED, _IMPORT_LINES = 60, 15
 # So many of the best definitions are shown with their long comments and docstrings.
 _FOREMOST = 3
+_MOST_UNITS = 3000
 
 
 def appetite(trail: Trail, attempt: int) -> int:
@@ -34,7 +34,7 @@ def choose(trail: Trail, room: int, whole_files: bool = False) -> list[Excerpt]:
     scores = rank(trail)
     ranked = sorted(scores, key=lambda unit: (-scores[unit], unit))
     foremost = [unit for unit in ranked if not is_test_path(unit.path)][:_FOREMOST]
-    for unit in ranked:
+    for unit in ranked[:_MOST_UNITS]:
         leads = scores[unit] >= 1 or unit in foremost
         small = _SMALL_TEST if is_test_path(unit.path) else _WHOLE_FORM_FILE if whole_files else _SMALL_FILE
         if not (leads and trail.read[unit.path].size <= small and packer.take_file(unit.path)):
@@ -89,12 +89,9 @@ class _Packer:
         return True
 
     def take_unit(self, unit: Unit, must: bool, with_remarks: bool) -> None:
-        if self.room < _PER_GAP:
-            return
         file = self.read[unit.path]
-        frame = {piece.head for piece in walk(file.pieces) if piece.start < unit.start < piece.stop}
-        if unit.path not in self.taken:
-            frame |= set([n for p in file.pieces if p.kind == "import" for n in range(p.start, p.stop)][:15])
+        frame = {piece.head for piece in file.classes if piece.start < unit.start < piece.stop}
+        frame |= set(() if unit.path in self.taken else file.import_lines[:_IMPORT_LINES])
         stop, skipped = unit.stop, frozenset() if with_remarks else file.remarks
         while (
             not self.take(unit.path, frame | set(range(unit.start, stop)) - skipped) and must and stop > unit.start + 1

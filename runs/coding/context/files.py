@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Sequence
 from functools import cached_property, lru_cache
 
-from runs.coding.context.outline import Piece, outline
+from runs.coding.context.outline import Piece, outline, walk
 from runs.coding.edits.source import Source
 from runs.coding.proof.layout import hidden_matcher
 from sandbox.git.objects import Objects
@@ -35,6 +35,14 @@ class File:
     @cached_property
     def pieces(self) -> list[Piece]:
         return outline(self.lines)
+
+    @cached_property
+    def classes(self) -> list[Piece]:
+        return [piece for piece in walk(self.pieces) if piece.children]
+
+    @cached_property
+    def import_lines(self) -> list[int]:
+        return [n for piece in self.pieces if piece.kind == "import" for n in range(piece.start, piece.stop)]
 
     @cached_property
     def remarks(self) -> frozenset[int]:

@@ -22,7 +22,7 @@ _DECORATION = [
     )
 ]
 _FILE_NAME = re.compile(r"[^\s`*\"<>|]*(?:\.[A-Za-z][\w-]*|/[\w.-]+)")
-_SPACED_NAME = re.compile(r"[^\s`*\"<>|:,.]+(?: [^\s`*\"<>|:,]+){1,5}\.[A-Za-z]\w{0,9}")
+_SPACED_NAME = re.compile(r"[^\s`*\"<>|:,.]+(?: [^\s`*\"<>|:]+){1,7}\.[A-Za-z]\w{0,9}")
 _BARE_NAME = re.compile(r"[a-z][\w-]*|[A-Z][a-z]+file|[A-Z][A-Z0-9_-]{2,}")
 _PROSE = re.compile(
     r"(?i)\b(?:here|the|this|is|in|to|of|for|and|or|then|with|i|now|see|run|update|fix|create|add|edit|change|replace"
@@ -61,10 +61,11 @@ def named_path(line: str, exists: Exists) -> str:
     name = layers[-1]
     if _FILE_NAME.fullmatch(name):
         return "" if "://" in name or name.endswith(")") else name
+    if _SPACED_NAME.fullmatch(name):
+        is_sentence = _PROSE.match(name) or _CREATES.search(name) or exists(name.rpartition(" ")[2])
+        return "" if is_sentence and f"`{name}`" not in line and "/" not in name.partition(" ")[0] else name
     if _PROSE.search(name):
         return ""
-    if _SPACED_NAME.fullmatch(name):
-        return "" if exists(name.rpartition(" ")[2]) else name
     labelled = name == layers[0] or f"`{name}`" in line or name.endswith("file")
     return name if labelled and _BARE_NAME.fullmatch(name) else ""
 

@@ -8,6 +8,7 @@ from runs.coding.edits.forms import Block, Delete, EditError, Replace, Reply
 from runs.coding.edits.names import LONGEST, Exists, mentioned_path, named_path, undecorated
 from runs.coding.edits.search import dividers
 from runs.coding.edits.source import split_lines
+from runs.coding.edits.whitespace import indent_of
 from runs.coding.replies import without_reasoning
 
 LONGEST_REPLY = 2_000_000
@@ -59,8 +60,10 @@ class _Parser:
             elif request := _REQUEST.fullmatch(line.strip()):
                 self._request(request[1], request[2].strip(), at)
             elif line.strip():
-                self.intro = line
+                self.intro, marks, info = line.partition("```")
                 self.reply.prose.append(line)
+                if info.isalpha() and (fence := _FENCE.fullmatch(marks + info)):
+                    at = self._fence(at, fence)
             at += 1
         return self.reply
 
@@ -82,8 +85,9 @@ class _Parser:
         return next((layer for layer in layers if self.exists(layer)), layers[-1])
 
     def _replace(self, at: int) -> int:
-        end = self.closers.get(at)
-        if end is None or not dividers(body := self.lines[at + 1 : end]):
+        end, indent = self.closers.get(at, at), indent_of(self.lines[at])
+        body = [line.removeprefix(indent) for line in self.lines[at + 1 : end]]
+        if not dividers(body):
             raise EditError("Each <<<<<<< SEARCH needs a ======= line and then a >>>>>>> REPLACE line.")
         self.path = named_path(self.intro, self.exists) or mentioned_path(self.intro, self.exists)[0] or self.path
         self.reply.edits.append(Replace(self.path, body))
@@ -99,7 +103,7 @@ class _Parser:
         if self._wraps_forms(at, path):
             self.wrapper, self.intro = marks, path or self.intro
             return at
-        if not info and marks == self.document_fence and "." not in path and not (path and self.exists(path)):
+        if not info and marks == self.document_fence and re.fullmatch(r"[a-z\d_-]*", path):
             raise EditError("A file holds ``` lines, so its end is unclear. Put it in a longer fence, such as ````.")
         end = _fence_end(self.lines, at, indent, marks)
         body = [line.removeprefix(" " * indent) for line in self.lines[at + 1 : end]]

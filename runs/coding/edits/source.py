@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import codecs
 import re
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from difflib import SequenceMatcher
@@ -11,6 +12,7 @@ from difflib import SequenceMatcher
 from runs.coding.secrets import mask, unmask
 
 _LINE_END = re.compile(r"(\r\n|\r|\n)")
+_LONGEST_COMPARISON = 400
 _MARKS = {codecs.BOM_UTF8: "utf-8", codecs.BOM_UTF16_LE: "utf-16-le", codecs.BOM_UTF16_BE: "utf-16-be"}
 _DECLARED = re.compile(rb"(?:[^\n]*\n)??[ \t]*(?:#[^\n]*?|<\?xml[^\n]*? en)coding[:=][ \t\"']*([-\w.]+)")
 _STRAY_BYTE, _SHOWN_BYTE = re.compile("[\udc80-\udcff]"), re.compile("<byte:([89a-f][0-9a-f])>")
@@ -50,7 +52,7 @@ class Source:
 
     def restored(self, lines: Sequence[str]) -> list[str]:
         """Undoes `shown` in a model's lines. Only this file's own secrets come back, so none can be copied out."""
-        text = unmask("\n".join(lines), [self.text])
+        text = unmask("\n".join(lines).removeprefix("\ufeff" if self.mark else ""), [self.text])
         if _STRAY_BYTE.search(self.text):
             text = _SHOWN_BYTE.sub(lambda byte: chr(0xDC00 + int(byte[1], 16)), text)
         return text.split("\n") if lines else []
@@ -87,10 +89,22 @@ def aligned(old: Sequence[str], new: Sequence[str]) -> Iterator[tuple[range, ran
     head = next((n for n in range(shortest) if old[n] != new[n]), shortest)
     tail = next((n for n in range(shortest - head) if old[-1 - n] != new[-1 - n]), shortest - head)
     yield range(head), range(head)
-    middle = SequenceMatcher(None, old[head : len(old) - tail], new[head : len(new) - tail])
-    for _, old_start, old_stop, new_start, new_stop in middle.get_opcodes():
-        yield range(head + old_start, head + old_stop), range(head + new_start, head + new_stop)
+    yield from _compared(old, new, range(head, len(old) - tail), range(head, len(new) - tail))
     yield range(len(old) - tail, len(old)), range(len(new) - tail, len(new))
+
+
+def _compared(old: Sequence[str], new: Sequence[str], was: range, now: range) -> Iterator[tuple[range, range]]:
+    if min(len(was), len(now)) <= _LONGEST_COMPARISON:
+        matcher = SequenceMatcher(None, old[was.start : was.stop], new[now.start : now.stop])
+        yield from ((was[a:b], now[c:d]) for _, a, b, c, d in matcher.get_opcodes())
+        return
+    # difflib is quadratic, so long stretches are halved first: at a line that each has once, if there is one.
+    counts, places = Counter([*(old[n] for n in was), *(new[n] for n in now)]), {new[n]: n - now.start for n in now}
+    central = sorted(range(len(was) // 4, 3 * len(was) // 4), key=lambda n: abs(2 * n - len(was)))
+    anchors = ((n, places[line]) for n in central if counts[line := old[was[n]]] == 2 and line in places)
+    left, right = next(anchors, (len(was) // 2, len(now) // 2))
+    yield from _compared(old, new, was[:left], now[:right])
+    yield from _compared(old, new, was[left:], now[right:])
 
 
 def _declared(content: bytes) -> str:
