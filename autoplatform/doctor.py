@@ -18,11 +18,12 @@ from django.utils import timezone
 
 from autoplatform import variables
 from autoplatform.database import explain, prepare_database
+from runs.coding.agents.agent import Agent, installed_presets
 from runs.delivery.errors import RepositoryError
 from runs.leases import LEASED, claimable
 from runs.live_checks import live_checks
 from runs.llm.client import ProviderError, check
-from runs.models import Provider, StopSwitch, WorkerHost
+from runs.models import Project, Provider, StopSwitch, WorkerHost
 from sandbox.backends.choose import choose_backend
 from sandbox.backends.protocol import SandboxError
 from sandbox.git.command import GitError, run_git
@@ -100,6 +101,14 @@ def no_provider() -> str:
     raise Advice("None yet, so only the demo can run. Set OPENAI_API_KEY and AUTOPLATFORM_MODEL, or add a provider.")
 
 
+def agent(name: str, in_use: bool) -> str:
+    try:
+        Agent.named(name, settings.HOME / "environments").try_out(choose_backend())
+    except SandboxError as problem:
+        raise (Problem if in_use else Advice)(str(problem)) from None
+    return "starts in the sandbox"
+
+
 CHECKS = (git, sandbox, home, database)
 CHECKS_THAT_NEED_THE_DATABASE = (workers,)
 
@@ -118,6 +127,9 @@ def examine() -> Iterator[Finding]:
         yield _try(f"provider {name or 'default'}", partial(provider, name))
     if not names:
         yield _try("providers", no_provider)
+    in_use = {name for project in Project.objects.select_related("current") if (name := project.version.policy.agent)}
+    for preset in sorted({*in_use, *installed_presets()}):
+        yield _try(f"agent {preset}", partial(agent, preset, preset in in_use))
     for subject, look in live_checks():
         yield _try(subject, look)
 

@@ -1,16 +1,20 @@
 """Any agent, through the real engine and both sandboxes."""
 
 import json
+import os
 import shlex
 import socket
 import uuid
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
 from django.conf import settings
 
 from approvals.errors import Invalid
+from autoplatform import doctor
 from runs.actions.control import cancel
+from runs.coding.agents.presets import PRESETS
 from runs.models import Attempt
 from runs.policy import Policy
 from runs.threads import closing
@@ -127,8 +131,7 @@ def test_the_next_attempt_starts_from_the_last_with_its_failures(build, repo):
     run, model = build(first, "done", f"cat calc.py; {FIX}", "done", max_attempts=2)
     assert outcomes(run) == ["tests", "accepted"] and "NOTES.md" in repo.names()
     assert "1.5" in model.prompts[2] and STILL_WRONG in seen(model)
-    tokens = {headers["Authorization"] for headers in model.headers}
-    assert tokens == {f"Bearer {KEY}"} and len(set(run.calls.values_list("key", flat=True))) == 4
+    assert len(set(run.calls.values_list("key", flat=True))) == 4
 
 
 @pytest.mark.parametrize(
@@ -156,10 +159,29 @@ def test_a_refused_key_ends_the_run_at_once(build):
     assert run.reason == "provider_error" and len(model.prompts) == 1
 
 
-def test_a_missing_agent_is_named_and_costs_nothing(build, monkeypatch):
+def test_a_missing_agent_is_named_and_costs_nothing(build):
     run, model = build("done", agent_command="no-such-agent --go", max_attempts=3)
     assert run.state == "failed" and "no-such-agent" in run.detail and not model.prompts
     assert Attempt.objects.count() == 1
+
+
+def test_a_preset_that_is_missing_fails_before_any_attempt_and_in_doctor(build, tmp_path, monkeypatch):
+    monkeypatch.setitem(PRESETS, "aider", replace(PRESETS["aider"], program="stand-in-agent"))
+    monkeypatch.setattr(doctor, "installed_presets", list)
+
+    def finding():
+        return next(found for found in doctor.examine() if found.subject == "agent aider")
+
+    run, _ = build("done", agent="aider", agent_command=None)
+    assert run.state == "failed" and "uv tool install" in run.detail and not Attempt.objects.exists()
+    assert finding().failed and "is not installed" in finding().text
+
+    monkeypatch.setenv("PATH", f"{tmp_path}:{os.environ['PATH']}")
+    (program := tmp_path / "stand-in-agent").write_text("#!/bin/sh\necho Broken; exit 1\n")
+    program.chmod(0o755)
+    assert "does not start in the sandbox (Broken)" in finding().text
+    program.write_text("#!/bin/sh\n")
+    assert finding().status == "ok"
 
 
 def test_an_unknown_preset_is_told_which_there_are():

@@ -216,6 +216,14 @@ def test_a_stream_without_usage_is_estimated(serve, post):
     assert book[0].reply.estimated and book[0].reply.text == "first" and book.tokens > 0
 
 
+def test_an_empty_account_reported_inside_a_stream_stops_the_agent_and_costs_nothing(serve, post):
+    failed = {"id": "r", "status": "failed", "error": {"code": "insufficient_quota", "message": "No quota"}}
+    book = Book()
+    with gateway_to(serve(events({"type": "response.failed", "response": failed})), book) as gateway:
+        assert "No quota" in next(post(gateway, RESPONSES, stream=True, reading=False).iter_lines())
+    assert "no credit" in str(gateway.relay.stopped) and (book[0].reply, book[0].billed) == (None, False)
+
+
 def test_a_rate_limit_is_passed_on_but_not_for_ever(serve, post):
     model = serve(Raw(429, "Slow down", "7"))
     with gateway_to(model, Book()) as gateway:

@@ -48,7 +48,7 @@ def snapshot(folder: Path) -> dict[str, Stamp]:
 def collect(folder: Path, before: Mapping[str, Stamp], tree: Tree) -> list[Change]:
     """The changes to `tree`, which the folder held at the snapshot. Only files that were touched are read."""
     touched: dict[str, Stamp] = {}
-    gone, size = set(before), 0
+    gone, added, size = set(before), 0, 0
     try:
         for path, stamp in _walk(folder, "", tree, ()):
             gone.discard(path)
@@ -56,7 +56,8 @@ def collect(folder: Path, before: Mapping[str, Stamp], tree: Tree) -> list[Chang
                 touched[path] = stamp
                 # A formatter may rewrite every file of the repository and change none.
                 size += max(0, stamp.size - before[path].size) if path in before else stamp.size
-                _check_size(len(touched) - len(before) + len(gone), size)
+                added += path not in before
+                _check_size(added, size)
         changes = [_change(tree, folder, path, stamp) for path, stamp in touched.items()]
     except OSError as error:
         where = os.path.relpath(error.filename or folder, folder)[:200]
@@ -131,7 +132,8 @@ def _check_size(new_files: int, size: int) -> None:
 
 def _change(tree: Tree, folder: Path, path: str, stamp: Stamp) -> Change:
     if stat.S_ISLNK(stamp.mode):
-        return replace(tree.change(path, os.readlink(os.fsencode(folder / path))), mode=LINK)
+        target = os.readlink(os.fsencode(folder / path))  # noqa: PTH115 (pathlib would tidy it)
+        return replace(tree.change(path, target), mode=LINK)
     change = tree.change(path, (folder / path).read_bytes())
     mode = EXECUTABLE if stamp.mode & stat.S_IXUSR else FILE
     if change.mode == LINK or not change.before or change.before == change.after:

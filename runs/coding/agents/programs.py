@@ -22,7 +22,7 @@ class Program:
 
 
 def locate(name: str, cache: Path) -> Program | None:
-    """`name` is on the host's PATH, or absolute. The program is not run; a Python interpreter is asked for its paths."""
+    """`name` is on the host's PATH, or absolute. The program is not run; its Python is asked for its paths."""
     if not (found := shutil.which(name)):
         return None
     path = Path(found).absolute()

@@ -6,6 +6,7 @@ import json
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from functools import lru_cache
 from typing import TYPE_CHECKING, Any, Protocol
 
@@ -106,7 +107,7 @@ class Relay:
         except Unreachable as error:
             return None if listener.finished and listener.usage else Failure(0, str(error), billed=error.sent)
         listener.hear(parse_json(body))
-        if not (answer.is_success and listener.finished):
+        if not (answer.is_success and listener.answered):
             return read_failure(answer.status_code, answer.headers, body)
         caller.send(200, self._without_key(body))
         return None
@@ -117,7 +118,11 @@ class Relay:
             heard = [(line, listener.hear_line(line)) for line in lines]
             passed = (line for line, event in heard if not (hide_usage and dig(event, "choices") == []))
             caller.stream(self._without_key(b"".join(passed)))
-        return None if listener.finished else Failure(0, "its stream ended early", billed=True)
+        if listener.answered:
+            return None
+        if listener.error:
+            return replace(read_failure(200, {}, json.dumps({"error": listener.error}).encode()), billed=listener.began)
+        return Failure(0, "its stream ended early", billed=True)
 
     @contextmanager
     def _connection(self) -> Iterator[Connection]:

@@ -26,9 +26,20 @@ class Listener:
     def __init__(self) -> None:
         self.finished = self.cut_off = False
         self.usage: Any = None
+        # What the provider said went wrong, inside an answer that began well.
+        self.error: Any = None
         self._text: list[str] = []
         self._calls: defaultdict[str, list[str]] = defaultdict(list)
         self._items: list[Any] = []
+
+    @property
+    def answered(self) -> bool:
+        """A reply that failed counts only if it was paid for."""
+        return self.finished and bool(self.usage or not self.error)
+
+    @property
+    def began(self) -> bool:
+        return bool(any(self._text) or self._calls or self._items)
 
     def hear_line(self, line: bytes) -> Any:
         """The event that a line of a stream carries, if any."""
@@ -39,6 +50,7 @@ class Listener:
     def hear(self, event: Any) -> None:
         response = dig(event, "response") or event
         self.usage = dig(response, "usage") or self.usage
+        self.error = dig(response, "error") or (event if dig(event, "type") == "error" else self.error)
         if isinstance(choice := dig(event, "choices", 0), dict):
             self._hear_choice(choice)
         elif dig(event, "type") == "response.output_item.done":

@@ -16,11 +16,12 @@ def _home_files(setting: Setting) -> dict[str, str]:
         "max_input_tokens": setting.context_tokens - setting.reply_tokens,
         "max_output_tokens": setting.reply_tokens,
     }
+    gateway = {"API_KEY": setting.token, "API_BASE": setting.url, "BASE_URL": setting.url}
     return {
         ".aider.conf.yml": yaml.safe_dump(config),
         ".aider.model.metadata.json": json.dumps({f"openai/{setting.model}": about}),
         # Read last, so that a key in the repository's .env does not displace the gateway's token.
-        "gateway.env": f"OPENAI_API_KEY={setting.token}\nOPENAI_API_BASE={setting.url}\nOPENAI_BASE_URL={setting.url}\n",
+        "gateway.env": "".join(f"OPENAI_{name}={value}\n" for name, value in gateway.items()),
     }
 
 
