@@ -356,6 +356,14 @@ class Migration(migrations.Migration):
             index=models.Index(fields=['project', 'id'], name='runs_run_project_3e3d13_idx'),
         ),
         migrations.AddIndex(
+            model_name='run',
+            index=models.Index(fields=['reason', 'id'], name='runs_run_reason_75dfbb_idx'),
+        ),
+        migrations.AddIndex(
+            model_name='run',
+            index=models.Index(fields=['submitter_name', 'id'], name='runs_run_submitt_52982f_idx'),
+        ),
+        migrations.AddIndex(
             model_name='phase',
             index=models.Index(fields=['run', 'state', 'unmet', 'tier', 'id'], name='runs_phase_run_id_b81857_idx'),
         ),
