@@ -23,7 +23,7 @@ class WelcomeForm(SetPasswordForm):  # type: ignore[type-arg]
             field.help_text = ""
 
     def save(self, commit: bool = True) -> User:
-        user = super().save(commit)
+        user: User = super().save(commit)
         record("user.password_set", Actor.of(user))
         return user
 

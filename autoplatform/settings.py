@@ -146,7 +146,8 @@ SPECTACULAR_SETTINGS = {
     "OAS_VERSION": "3.1.0",
     "SCHEMA_PATH_PREFIX": "/api/v1/",
     "SERVE_INCLUDE_SCHEMA": False,
-    "POSTPROCESSING_HOOKS": [],  # choices stay in place, as several models have a `state` of their own
+    # Not the default hook, which names each set of choices: several models have a `state` of their own.
+    "POSTPROCESSING_HOOKS": ["runs.api.openapi.let_any_json_be_null"],
     "SWAGGER_UI_DIST": "SIDECAR",
     "SWAGGER_UI_FAVICON_HREF": "SIDECAR",
 }

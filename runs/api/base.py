@@ -99,6 +99,11 @@ class Endpoint(GenericViewSet[Row]):
             return rows
         return rows.filter(**{f"{self.project_lookup}__in": projects})
 
+    def joins_to_filter(self) -> bool:
+        """Whether this request chooses rows by a project whose name is in another table."""
+        by_project = "project" in self.request.query_params or visible_projects(self.user) is not None
+        return by_project and "__" in (self.project_lookup or "")
+
     def get_serializer_class(self) -> type[BaseSerializer[Row]]:
         in_list = self.action in ("list", "csv")
         return (None if in_list else self.detail_serializer_class) or super().get_serializer_class()

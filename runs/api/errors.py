@@ -45,7 +45,7 @@ def error_response(error: Exception) -> Response:
     if isinstance(error, exceptions.NotAuthenticated):
         answer["WWW-Authenticate"] = "Bearer"
     if isinstance(error, exceptions.Throttled):
-        answer["Retry-After"] = str(error.wait)
+        answer["Retry-After"] = str(error.wait)  # type: ignore[attr-defined]
     return answer
 
 

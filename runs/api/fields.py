@@ -6,8 +6,6 @@ from django import forms
 from django_filters import NumberFilter
 from rest_framework import serializers
 
-from runs.models import Artifact
-
 
 class TextOrNull(serializers.CharField):
     """Null in place of an empty text."""
@@ -20,9 +18,9 @@ class TextOrNull(serializers.CharField):
 
 
 class ArtifactText(TextOrNull):
-    """Null once it has been purged."""
+    """An artifact's text, or null once it has been purged."""
 
-    def to_representation(self, value: Artifact) -> Any:
+    def to_representation(self, value: Any) -> Any:
         return None if value.purged else value.text
 
 

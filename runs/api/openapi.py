@@ -48,3 +48,12 @@ class Operation(AutoSchema):
             errors = ERRORS if self.method in SAFE_METHODS else ERRORS | BODY_ERRORS
             operation["responses"] |= {code: {"description": text, "content": content} for code, text in errors.items()}
         return operation
+
+
+def let_any_json_be_null(result: dict[str, Any], **hook: Any) -> dict[str, Any]:
+    """drf-spectacular writes a nullable JSONField as `oneOf` anything and null, which null fails by matching both."""
+    for schema in result["components"]["schemas"].values():
+        for field in schema.get("properties", {}).values():
+            if {} in field.get("oneOf", ()):
+                del field["oneOf"]
+    return result

@@ -3,7 +3,6 @@
 from typing import Any, Literal
 
 from django.core.exceptions import ValidationError
-from django.db.models import QuerySet
 from drf_spectacular.utils import OpenApiParameter
 from pydantic import ConfigDict, Field
 from rest_framework.pagination import BasePagination
@@ -13,6 +12,8 @@ from rest_framework.utils.urls import replace_query_param
 
 from approvals.errors import Invalid
 from runs.schema import Line, Schema
+
+NEAREST_PAGES = 20
 
 
 class Query(Schema):
@@ -35,15 +36,25 @@ class PageQuery(Query):
 class CursorPages(BasePagination):
     next_url: str | None = None
 
-    def paginate_queryset(self, queryset: QuerySet[Any], request: Request, view: Any = None) -> list[Any]:
+    def paginate_queryset(self, queryset: Any, request: Request, view: Any = None) -> list[Any]:
         query = PageQuery.parse(request.query_params.dict())
-        newest_first = (query.order or view.order) == "newest"
-        if query.cursor:
-            try:
-                queryset = queryset.filter(**{"pk__lt" if newest_first else "pk__gt": query.cursor})
-            except (ValueError, ValidationError):
-                raise Invalid("cursor: take it from `next` of the page before.") from None
-        rows = list(queryset.order_by("-pk" if newest_first else "pk")[: query.limit + 1])
+        newest_first, size = (query.order or view.order) == "newest", query.limit + 1
+
+        def ahead(rows: Any) -> Any:
+            if query.cursor:
+                try:
+                    rows = rows.filter(**{"pk__lt" if newest_first else "pk__gt": query.cursor})
+                except (ValueError, ValidationError):
+                    raise Invalid("cursor: take it from `next` of the page before.") from None
+            return rows.order_by("-pk" if newest_first else "pk")
+
+        rows = []
+        if view.joins_to_filter():
+            # The database would sort all of a project's rows. A busy project fills its page from the nearest ones.
+            nearest = ahead(queryset.model._default_manager.values("pk"))[: size * NEAREST_PAGES]
+            rows = list(ahead(queryset).filter(pk__in=nearest)[:size])
+        if len(rows) < size:
+            rows = list(ahead(queryset)[:size])
         if len(rows) > query.limit:
             self.next_url = replace_query_param(request.build_absolute_uri(), "cursor", rows[-2].pk)
         return rows[: query.limit]

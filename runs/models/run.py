@@ -101,7 +101,7 @@ class Run(Leased):
     purged = models.BooleanField(default=False)
 
     class Meta:
-        indexes = [models.Index(fields=["state", "id"]), models.Index(fields=["project", "id"])]
+        indexes = [models.Index(fields=[column, "id"]) for column in ("state", "project", "reason", "submitter_name")]
 
     def __str__(self) -> str:
         return f"Run {self.id}"

@@ -25,6 +25,14 @@ def test_pages_give_each_row_once_while_rows_are_added(world):
     assert world.auditor.results("runs/?order=oldest&limit=5") == sorted(expected)
 
 
+def test_a_quiet_projects_rows_are_found_behind_a_busy_ones(world, monkeypatch):
+    monkeypatch.setattr("runs.api.pages.NEAREST_PAGES", 1)
+    quiet, busy = world.project, world.add_project()
+    ids = [world.platform.submit(project, force=True).id for project in (quiet, quiet, busy, busy, busy, quiet)]
+    page = world.auditor.get(f"runs/?limit=2&project={quiet.name}")
+    assert [run["id"] for run in page["results"]] + world.auditor.results(page["next"]) == [ids[5], ids[1], ids[0]]
+
+
 def test_filters_narrow_a_list(world):
     first, second = world.rows(), world.rows(world.add_project())
     for resource in ("runs", "phases", "attempts", "calls", "approvals", "policies", "notifications"):
