@@ -190,6 +190,32 @@ class Migration(migrations.Migration):
             field=models.ForeignKey(on_delete=django.db.models.deletion.PROTECT, related_name='versions', to='runs.project'),
         ),
         migrations.CreateModel(
+            name='Pattern',
+            fields=[
+                ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
+                ('kind', models.CharField(choices=[('fix', 'What worked'), ('warning', 'Warning'), ('comment', "Reviewer's comment")], max_length=10)),
+                ('state', models.CharField(choices=[('active', 'Active'), ('held', 'Held until merged'), ('retired', 'Retired'), ('disabled', 'Disabled')], default='active', editable=False, max_length=10)),
+                ('pinned', models.BooleanField(default=False)),
+                ('promoted', models.BooleanField(default=False)),
+                ('fingerprint', models.CharField(max_length=64)),
+                ('error_class', models.CharField(blank=True, max_length=100)),
+                ('signature', models.TextField(blank=True)),
+                ('subjects', models.JSONField(default=list)),
+                ('files', models.JSONField(default=list)),
+                ('words', models.JSONField(default=list)),
+                ('worked', models.TextField(blank=True, verbose_name='what worked')),
+                ('failed', models.TextField(blank=True, verbose_name='what did not')),
+                ('lesson', models.TextField()),
+                ('worded_by', models.CharField(blank=True, max_length=200)),
+                ('seen', models.PositiveIntegerField(default=1, verbose_name='times learned')),
+                ('uses', models.PositiveIntegerField(default=0)),
+                ('wins', models.PositiveIntegerField(default=0)),
+                ('losses', models.PositiveIntegerField(default=0)),
+                ('created_at', models.DateTimeField(default=django.utils.timezone.now)),
+                ('project', models.ForeignKey(on_delete=django.db.models.deletion.PROTECT, related_name='patterns', to='runs.project')),
+            ],
+        ),
+        migrations.CreateModel(
             name='Run',
             fields=[
                 ('due_at', models.DateTimeField(db_index=True, editable=False, null=True)),
@@ -232,6 +258,7 @@ class Migration(migrations.Migration):
                 ('created_at', models.DateTimeField(db_index=True, default=django.utils.timezone.now)),
                 ('finished_at', models.DateTimeField(db_index=True, null=True)),
                 ('purged', models.BooleanField(default=False)),
+                ('follows', models.OneToOneField(null=True, on_delete=django.db.models.deletion.PROTECT, related_name='follow_up', to='runs.run')),
                 ('project', models.ForeignKey(db_index=False, on_delete=django.db.models.deletion.PROTECT, related_name='runs', to='runs.project')),
                 ('recording', models.ForeignKey(null=True, on_delete=django.db.models.deletion.PROTECT, related_name='+', to='runs.artifact')),
                 ('replay_of', models.ForeignKey(null=True, on_delete=django.db.models.deletion.PROTECT, related_name='replays', to='runs.run')),
@@ -244,6 +271,21 @@ class Migration(migrations.Migration):
             model_name='phase',
             name='run',
             field=models.ForeignKey(db_index=False, on_delete=django.db.models.deletion.PROTECT, related_name='phases', to='runs.run'),
+        ),
+        migrations.CreateModel(
+            name='PatternSource',
+            fields=[
+                ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
+                ('pattern', models.ForeignKey(null=True, on_delete=django.db.models.deletion.PROTECT, related_name='sources', to='runs.pattern')),
+                ('request', models.OneToOneField(null=True, on_delete=django.db.models.deletion.PROTECT, related_name='+', to='approvals.approvalrequest')),
+                ('phase', models.ForeignKey(null=True, on_delete=django.db.models.deletion.PROTECT, related_name='+', to='runs.phase')),
+                ('run', models.ForeignKey(on_delete=django.db.models.deletion.PROTECT, related_name='+', to='runs.run')),
+            ],
+        ),
+        migrations.AddField(
+            model_name='pattern',
+            name='run',
+            field=models.ForeignKey(on_delete=django.db.models.deletion.PROTECT, related_name='patterns', to='runs.run', verbose_name='first learned in'),
         ),
         migrations.CreateModel(
             name='Pack',
@@ -329,6 +371,49 @@ class Migration(migrations.Migration):
             },
         ),
         migrations.CreateModel(
+            name='Capability',
+            fields=[
+                ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
+                ('kind', models.CharField(choices=[('module', 'Module'), ('class', 'Class'), ('function', 'Function')], max_length=10)),
+                ('state', models.CharField(choices=[('active', 'Active'), ('retired', 'Retired')], default='active', editable=False, max_length=10)),
+                ('path', models.CharField(max_length=500)),
+                ('name', models.CharField(max_length=200)),
+                ('signature', models.TextField(blank=True)),
+                ('summary', models.TextField(blank=True)),
+                ('digest', models.CharField(max_length=40)),
+                ('updated_at', models.DateTimeField(default=django.utils.timezone.now)),
+                ('project', models.ForeignKey(on_delete=django.db.models.deletion.PROTECT, related_name='capabilities', to='runs.project')),
+                ('run', models.ForeignKey(null=True, on_delete=django.db.models.deletion.PROTECT, related_name='capabilities', to='runs.run', verbose_name='made by')),
+            ],
+            options={
+                'verbose_name_plural': 'capabilities',
+            },
+        ),
+        migrations.CreateModel(
+            name='Survey',
+            fields=[
+                ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
+                ('indexed', models.CharField(blank=True, max_length=40)),
+                ('target', models.CharField(blank=True, max_length=40)),
+                ('position', models.PositiveIntegerField(default=0)),
+                ('wanted', models.CharField(blank=True, max_length=40)),
+                ('wanted_at', models.DateTimeField(default=django.utils.timezone.now)),
+                ('hidden_tests', models.JSONField(default=list)),
+                ('project', models.OneToOneField(on_delete=django.db.models.deletion.PROTECT, related_name='survey', to='runs.project')),
+            ],
+        ),
+        migrations.CreateModel(
+            name='CapabilityCue',
+            fields=[
+                ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
+                ('key', models.BigIntegerField()),
+                ('row', models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, related_name='cues', to='runs.capability')),
+            ],
+            options={
+                'indexes': [models.Index(fields=['key', 'row'], name='runs_capabi_key_1369b5_idx')],
+            },
+        ),
+        migrations.CreateModel(
             name='IdempotencyKey',
             fields=[
                 ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
@@ -341,6 +426,32 @@ class Migration(migrations.Migration):
             ],
             options={
                 'constraints': [models.UniqueConstraint(fields=('user', 'key'), name='one_request_per_key')],
+            },
+        ),
+        migrations.CreateModel(
+            name='PatternCue',
+            fields=[
+                ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
+                ('key', models.BigIntegerField()),
+                ('row', models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, related_name='cues', to='runs.pattern')),
+            ],
+            options={
+                'indexes': [models.Index(fields=['key', 'row'], name='runs_patter_key_4a7857_idx')],
+            },
+        ),
+        migrations.CreateModel(
+            name='Encounter',
+            fields=[
+                ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
+                ('number', models.PositiveIntegerField()),
+                ('situation', models.JSONField()),
+                ('withheld', models.BooleanField(default=False)),
+                ('won', models.BooleanField(null=True)),
+                ('pattern', models.ForeignKey(null=True, on_delete=django.db.models.deletion.PROTECT, related_name='encounters', to='runs.pattern')),
+                ('phase', models.ForeignKey(db_index=False, on_delete=django.db.models.deletion.PROTECT, related_name='encounters', to='runs.phase')),
+            ],
+            options={
+                'constraints': [models.UniqueConstraint(fields=('phase', 'number'), name='one_encounter_per_attempt')],
             },
         ),
         migrations.AddConstraint(
@@ -375,6 +486,10 @@ class Migration(migrations.Migration):
             model_name='phase',
             constraint=models.UniqueConstraint(fields=('run', 'key'), name='one_phase_per_key'),
         ),
+        migrations.AddConstraint(
+            model_name='pattern',
+            constraint=models.UniqueConstraint(fields=('project', 'fingerprint'), name='one_pattern_per_lesson'),
+        ),
         migrations.AddIndex(
             model_name='modelcall',
             index=models.Index(fields=['run', 'key'], name='runs_modelc_run_id_968eb8_idx'),
@@ -386,5 +501,9 @@ class Migration(migrations.Migration):
         migrations.AddIndex(
             model_name='modelcall',
             index=models.Index(fields=['project', 'created_at'], name='runs_modelc_project_2e7d24_idx'),
+        ),
+        migrations.AddConstraint(
+            model_name='capability',
+            constraint=models.UniqueConstraint(fields=('project', 'path', 'kind', 'name'), name='one_capability_per_name'),
         ),
     ]
