@@ -40,7 +40,8 @@ class Suite:
 
     def job(self, workspace: Path, tree: Tree) -> Job:
         scratch, environment = scratch_of(workspace), self.environment
-        variables = {**environment.variables, **self.variables}
+        # With one seed, a test that depends on the order of a set does the same on the base and on the patch.
+        variables = {"PYTHONHASHSEED": "0", **environment.variables, **self.variables}
         roots = dict.fromkeys([*environment.import_roots, *import_roots(tree, environment.modules)])
         variables |= {
             "PYTHONPATH": ":".join(filter(None, [str(INSIDE), variables.get("PYTHONPATH")])),

@@ -111,7 +111,9 @@ def test_with_no_targets_a_new_test_that_fails_on_the_base_is_the_proof(bench, b
     assert is_clean(evidence) and evidence.fixed == ["tests/test_new.py::test_perimeter"]
 
 
-@pytest.mark.parametrize("tests", [{}, {"test_new.py": TESTS}])
+@pytest.mark.parametrize(
+    "tests", [{}, {"test_new.py": TESTS}, {"test_shapes.py": TESTS.replace("import area", "import area, perimeter")}]
+)
 def test_with_no_test_that_fails_on_the_base_a_change_is_unproven(bench, tests):
     evidence = bench.prove(GREEN, PERIMETER | tests)
     assert (evidence.verdict, evidence.concerns) == ("unproven", [])

@@ -51,6 +51,11 @@ class Outcomes:
         around = groups(name, path) | ({COMMAND} if len(cases) == 1 else set())
         return any(cases[group].outcome == "failed" for group in around if group in cases)
 
+    def failed_a_check(self, name: str) -> bool:
+        """Whether the test got as far as being run, and failed for more than a missing name."""
+        failure = self.report.cases[name].failure if name in self.report.cases else None
+        return failure is not None and failure.exception not in ("ImportError", "ModuleNotFoundError", "AttributeError")
+
     def is_renamed(self, name: str, at_least: int = 1) -> bool:
         """Whether a case is gone but its function has as many that pass: parameters may be random, or hold the time."""
         function = name.partition("[")[0]

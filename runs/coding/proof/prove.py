@@ -162,13 +162,16 @@ class _Proof:
         unpatched = self.candidate.with_entries({c.path: _file_entry(self.claim.base, c.path) for c in touched.source})
         plan = replace(self.trial.plan, only=self.trial.test_files, targets=())
         before = Outcomes(self.trial.run(unpatched, plan))
+        # An old test that fails only because its file now imports something new shows nothing.
+        candidates = {*self._added(), *before.report.cases}
         failing = [
             name
             for name in report.having("passed")
-            if before.failed_around(name, report.cases[name].path) and not any(before.report.repeats.get(name, []))
+            if name in candidates
+            and before.failed_around(name, report.cases[name].path)
+            and not any(before.report.repeats.get(name, []))
         ]
-        is_new = any(change.before is None for change in touched.tests) or set(failing) & set(self._added())
-        if failing and is_new and sum(map(checks_gained, touched.tests)) <= 0 and "[" not in "".join(failing):
+        if failing and sum(map(checks_gained, touched.tests)) <= 0 and not any(map(before.failed_a_check, failing)):
             self.concerns.append("The tests that it adds assert nothing.")
         return failing
 

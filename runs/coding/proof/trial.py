@@ -18,6 +18,7 @@ from sandbox.testing.tester import Plan, Tester
 # Below this, the whole suite is quicker than a second sandbox.
 QUICK_SUITE_SECONDS = 1.0
 LEAD_IN_SECONDS = 0.3
+CHEAP_RUN_SECONDS = 5.0
 
 
 @dataclass(frozen=True)
@@ -164,7 +165,8 @@ class Trial:
         # A new test has to be steady.
         if not suspects <= self.claim.baseline.cases.keys():
             return standing
-        for _ in range(3 if any(wavers(repeats[name]) for name in suspects) else 1):
+        worth_it = standing.report.seconds < CHEAP_RUN_SECONDS or any(wavers(repeats[name]) for name in suspects)
+        for _ in range(4 if worth_it else 1):
             if suspects:
                 suspects &= set(attempt().broken)
         standing.flaky += [name for name in standing.broken if name not in suspects]

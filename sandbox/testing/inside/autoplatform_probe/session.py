@@ -15,8 +15,8 @@ from .startup import NESTED
 
 MOST_REPEATED = 20
 REPEAT_SECONDS = 10.0
-RETRIES = 4
-RETRY_SECONDS = 2.0
+RETRIES = 6
+RETRY_SECONDS = 1.5
 # Name, the runner's own object for the test, outcome and seconds.
 Row = Tuple[str, Any, str, float]
 
