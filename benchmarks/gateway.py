@@ -81,9 +81,8 @@ def measure(scratch: Path) -> None:
             print(f"{sandbox:11} not measured: {run.detail}")
             continue
         first, whole = medians(model)
-        print(
-            f"{sandbox:11} first piece {first * 1000:5.1f} ms, whole call {whole * 1000:6.1f} ms ({whole / direct[1] - 1:+.1%})"
-        )
+        added = whole / direct[1] - 1
+        print(f"{sandbox:11} first piece {first * 1000:5.1f} ms, whole call {whole * 1000:6.1f} ms ({added:+.1%})")
     platform.close()
 
 

@@ -22,7 +22,7 @@ def dig(value: Any, *path: str | int) -> Any:
     """What lies at the path, or None."""
     for step in path:
         try:
-            value = value[step] if isinstance(value, dict | list) else None
+            value = None if isinstance(value, str) else value[step]
         except (LookupError, TypeError):
             return None
     return value

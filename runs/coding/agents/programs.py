@@ -8,7 +8,8 @@ from dataclasses import dataclass
 from itertools import dropwhile, groupby
 from pathlib import Path
 
-from sandbox.environments.environment import describe, node_installation
+from sandbox.environments.environment import node_installation
+from sandbox.environments.interpreter import describe
 
 _PYTHON = re.compile(r"python[\d.]*")
 _INTERPRETER = re.compile(r"python[\d.]*|node|sh|bash|ruby|perl")

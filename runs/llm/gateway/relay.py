@@ -35,6 +35,8 @@ class Caller(Protocol):
 
     def stream(self, piece: bytes) -> None: ...
 
+    def end(self) -> None: ...
+
 
 class Relay:
     def __init__(self, endpoint: Endpoint, meter: Meter, conceal: Callable[[str], str]) -> None:
@@ -84,6 +86,7 @@ class Relay:
             reply = listener.completion(prompt)
             self._bound.learn(request, reply)
             self._failures, self.trouble, self.last_reply = 0, None, reply.text
+            caller.end()  # the agent goes on with its step while the reply is stored
             reservation.settle(reply)
             return
         self.trouble = self._explain(route, failure)

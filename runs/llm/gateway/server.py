@@ -111,8 +111,6 @@ class _Handler(BaseHTTPRequestHandler):
             if str(refusal) not in gateway.refusals and len(gateway.refusals) < _MAX_REFUSALS_KEPT:
                 gateway.refusals.append(str(refusal))
             self.send_error_object(400, str(refusal), "refused_by_gateway")
-        if self._stage == "stream":
-            self._write(b"0\r\n\r\n")
 
     def send(self, status: int, body: bytes, retry_after: float = 0) -> None:
         if self._stage != "head":
@@ -131,6 +129,10 @@ class _Handler(BaseHTTPRequestHandler):
             self._begin("stream", 200, {"Content-Type": "text/event-stream", "Transfer-Encoding": "chunked"})
         if piece:
             self._write(b"%x\r\n%b\r\n" % (len(piece), piece))
+
+    def end(self) -> None:
+        if self._stage == "stream":
+            self._write(b"0\r\n\r\n")
 
     def log_message(self, format: str, *args: Any) -> None:
         """Calls are recorded by the meter."""
