@@ -67,7 +67,7 @@ Count = Annotated[int, Field(gt=0, le=10**12)]
 Seconds = Annotated[float, Field(gt=0, le=30 * 24 * 3600)]
 Dollars = Annotated[Decimal, Field(gt=0, le=10**7)]
 MODELS, BUDGET, PROOF, APPROVAL, SANDBOX, RECORDS = "Models", "Budget", "Proof", "Approval", "Sandbox", "Records"
-DELIVERY = "Delivery"
+DELIVERY, LEARNING = "Delivery", "Learning"
 
 
 def key(default: Any, description: str, **bounds: Any) -> Any:
@@ -187,6 +187,17 @@ class Policy(Schema):
     )
     deploy: Annotated[Deployment | None, About(DELIVERY, lambda old, new: new is not None)] = key(
         None, "Deploy each merge, after its own approval. See docs/delivery.md."
+    )
+
+    patterns: Annotated[bool, About(LEARNING)] = key(True, "Show builders a lesson from earlier runs, where one fits.")
+    pattern_holdout: Annotated[float, About(LEARNING)] = key(
+        0, "The share of phases from which lessons are withheld, to measure their lift.", ge=0, le=1
+    )
+    lesson_tokens: Annotated[int, About(LEARNING)] = key(
+        250, "The most that a lesson adds to a prompt.", ge=50, le=2000
+    )
+    follow_up: Annotated[Line, About(LEARNING, lambda old, new: bool(new))] = key(
+        "", "A goal to run after each merge, such as bringing the docs up to date."
     )
 
     retention_days: Annotated[int | None, About(RECORDS, lowered)] = key(

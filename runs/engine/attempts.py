@@ -12,6 +12,7 @@ from runs.coding.builder import Edited, HandedOver, Task, Unusable
 from runs.coding.checks.refusals import Submission, refusals
 from runs.coding.secrets import mask
 from runs.judging import judge
+from runs.learning import hooks as learning
 from runs.llm.client import ProviderError
 from runs.models import Artifact, Attempt, ModelCall, Provider
 from runs.steps.agent import agent_name, delegate
@@ -40,7 +41,9 @@ def attempt_round(
     assert lease
     bench.tester(assignment.command).warm(assignment.claim.base)
     task = task_for(bench, assignment, provider, history)
+    task, encounter = learning.before_attempt(phase, task, history)
     with lease.writing():
+        learning.attempt_opened(encounter)
         attempts = [_open(bench, assignment, provider, candidate) for candidate in range(bench.policy.candidates)]
 
     build = delegate if bench.policy.agent or bench.policy.agent_command else generate

@@ -10,6 +10,7 @@ from runs import lifecycle, rollout
 from runs.briefing import Assignment, assignment_of
 from runs.engine.attempts import attempt_round, store_round
 from runs.engine.failures import guarded
+from runs.learning import hooks as learning
 from runs.leases import Lease
 from runs.models import Attempt, Phase, Run
 from runs.outcomes import Fail
@@ -39,6 +40,7 @@ def finish(lease: Lease[Phase], state: Phase.State, **fields: Any) -> None:
     if state == Phase.State.FAILED:
         lifecycle.mark_interrupted(phase)
     move(phase, str(state), state=state, **fields)
+    learning.phase_ended(phase)
     rollout.phase_ended(_current(phase), phase)
 
 

@@ -65,6 +65,7 @@ class Run(Leased):
     recording = models.ForeignKey("runs.Artifact", models.PROTECT, null=True, related_name="+")
     replay_of = models.ForeignKey("self", models.PROTECT, null=True, related_name="replays")
     reverts = models.ForeignKey("self", models.PROTECT, null=True, related_name="reversals")
+    follows = models.OneToOneField("self", models.PROTECT, null=True, related_name="follow_up")
 
     state = models.CharField(max_length=10, choices=State, default=State.QUEUED, editable=False)
     stage = models.CharField(max_length=10, choices=Stage, default=Stage.PREFLIGHT, editable=False)

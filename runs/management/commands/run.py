@@ -85,7 +85,7 @@ class Command(FollowingCommand):
         setup = {name: options[name] for name in SETUP_OPTIONS if options[name] is not None}
         policy = {name: options[name] for name in POLICY_OPTIONS if options[name] is not None}
         if "python" in setup:
-            setup["python"] = _interpreter(setup["python"])
+            setup["python"] = interpreter(setup["python"])
         if "agent" in policy:
             policy["agent_command"] = None
         project = Project.objects.filter(repo=location).order_by("id").first()
@@ -140,7 +140,7 @@ def _plan(goal: str, targets: list[str]) -> Plan:
     return Plan.parse({"goal": goal, "target_tests": targets})
 
 
-def _interpreter(name: str) -> str:
+def interpreter(name: str) -> str:
     if not (found := shutil.which(Path(name).expanduser())):
         raise Invalid(f"--python: {name} is not a program. Give the path of an interpreter, such as .venv/bin/python.")
     return os.path.abspath(found)  # noqa: PTH100  (resolving would follow the link out of its virtual environment)
