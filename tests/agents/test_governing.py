@@ -10,6 +10,7 @@ from pathlib import Path
 
 import pytest
 from django.conf import settings
+from django.urls import reverse
 
 from approvals.errors import Invalid
 from autoplatform import doctor
@@ -21,7 +22,7 @@ from runs.threads import closing
 from tests.support.model import Raw
 from tests.support.platform import events, outcomes
 from tests.support.repos import CALC, FIXED, GOAL, STILL_WRONG, Repo
-from tests.support.sandboxes import backend_or_skip, running
+from tests.support.sandboxes import backend_or_skip, eventually, running
 
 COMMAND = f"python -S {shlex.quote(str(Path(__file__).with_name('small_agent.py')))}"
 KEY = "the-providers-own-key"
@@ -104,6 +105,11 @@ def test_a_loop_stops_at_the_token_cap_with_nothing_left_running(build, sandbox)
     assert not running(word)
 
 
+def test_calls_side_by_side_keep_under_the_cap_too(build):
+    run, model = build("true", agent_command=f"{COMMAND} & {COMMAND} & {COMMAND} & wait", token_cap=4000)
+    assert run.reason == "budget_exhausted" and 0 < run.tokens == model.tokens_billed <= 4000
+
+
 def test_a_hang_stops_at_the_time_limit_with_nothing_left_running(build, sandbox):
     command, word = lingering()
     run, _ = build("done", agent_command=f"{command} sleep 600", sandbox=sandbox, agent_timeout=1)
@@ -111,18 +117,22 @@ def test_a_hang_stops_at_the_time_limit_with_nothing_left_running(build, sandbox
     assert not running(word)
 
 
-def test_cancelling_the_run_ends_the_agent(platform, repo):
+def test_its_steps_show_on_the_run_page_and_cancelling_ends_it(platform, repo, client):
     backend_or_skip()
     command, word = lingering()
 
+    pages = []
+    client.force_login(platform.auditor.user)
+
     def cancel_first(prompt):
-        assert run.calls.filter(state="answered").exists()  # the first step can be read while the agent works
+        eventually(run.calls.filter(state="answered").exists)
+        pages.append(client.get(reverse("admin:runs_run_change", args=[run.id])).text)
         cancel(platform.admin, run.id)
         return "sleep 600"
 
     model = platform.model(command, lambda prompt: closing(cancel_first, prompt))
     run = platform.submit(platform.project(repo, model, agent_command=COMMAND))
-    assert platform.settle(run).state == "cancelled"
+    assert platform.settle(run).state == "cancelled" and word in pages[0]
     assert not running(word) and not run.calls.filter(state="reserved").exists()
 
 
