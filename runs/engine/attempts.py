@@ -8,7 +8,7 @@ from functools import partial
 from runs.assessment import Assessment, cleaned
 from runs.briefing import Assignment, task_for
 from runs.budget import BudgetExhausted, Place
-from runs.coding.builder import Edited, HandedOver, Task, Unusable
+from runs.coding.builder import Edited, HandedOver, Task, Unusable, traced
 from runs.coding.checks.refusals import Submission, refusals
 from runs.coding.secrets import mask
 from runs.judging import judge
@@ -39,14 +39,15 @@ def attempt_round(
     """The candidates that were judged, best first. Nothing of the judgement is stored until `store_round`."""
     lease, phase = bench.lease, assignment.phase
     assert lease
-    bench.tester(assignment.command).warm(assignment.claim.base)
+    tester, build = bench.tester(assignment.command), delegate if agent_name(bench.policy) else generate
+    tester.warm(assignment.claim.base)
     task = task_for(bench, assignment, provider, history)
+    if build is generate:
+        task = traced(task, tester)
     task, encounter = learning.before_attempt(phase, task, history)
     with lease.writing():
         learning.attempt_opened(encounter)
         attempts = [_open(bench, assignment, provider, candidate) for candidate in range(bench.policy.candidates)]
-
-    build = delegate if bench.policy.agent or bench.policy.agent_command else generate
 
     def carry_out(attempt: Attempt) -> Exception | None:
         started = time.monotonic()
