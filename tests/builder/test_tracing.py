@@ -1,5 +1,3 @@
-import sys
-
 import pytest
 
 from runs.coding.builder import Task, traced
@@ -7,6 +5,7 @@ from sandbox.backends.choose import choose_backend
 from sandbox.environments.environment import existing_environment
 from sandbox.testing.tester import Suite, Tester
 from tests.builder.support import Attempt, failing
+from tests.support.python import PYTHON
 from tests.support.repos import CALC
 
 HANDLERS = "".join(f"def on_{n}(x):\n    return x + {n + (n == 700)}\n\n\n" for n in range(900))
@@ -20,7 +19,7 @@ DISPATCHED = {
 
 @pytest.mark.parametrize("command", ["python -m pytest -q", "python -m unittest"])
 def test_code_that_no_name_leads_to_is_found_by_what_the_failing_test_calls(make_tree, tmp_path, command):
-    suite = Suite(command, existing_environment(sys.executable, tmp_path), {"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"})
+    suite = Suite(command, existing_environment(PYTHON, tmp_path))
     tester, tree = Tester(choose_backend(), suite, tmp_path / "workspaces"), make_tree(DISPATCHED)
     report = tester.run(tree)
     tests = {"report": report, "targets": report.having("failed")}

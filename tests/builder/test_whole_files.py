@@ -43,7 +43,8 @@ def test_a_name_may_stand_in_the_fence(attempt, opening):
 @pytest.mark.parametrize(
     "path",
     ["nul", "Makefile", ".gitignore", "my notes/read me.txt", "pkg/__init__.py", "__main__.py", "pages/[id].js",
-     "größe.py", "../beside.py", "/etc/passwd", ".git/config", "a//b.py", "C:\\x.py", "-rf.txt", "docs/How to run.md", "Notes to self (1).txt", "[id].js"],
+     "größe.py", "../beside.py", "/etc/passwd", ".git/config", "a//b.py", "C:\\x.py", "-rf.txt",
+     "docs/How to run.md", "Notes to self (1).txt", "[id].js"],
 )  # fmt: skip
 def test_any_name_comes_through_as_it_is_for_the_checks_to_judge(attempt, path):
     assert attempt(CALC, whole(path, "X = 1\n")).texts == {path: "X = 1\n"}
