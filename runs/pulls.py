@@ -4,7 +4,6 @@ from typing import Any
 
 from django.conf import settings
 
-from approvals.ledger.checkpoints import checkpoint
 from runs import deliveries
 from runs.assessment import Assessment
 from runs.coding.secrets import mask
@@ -25,12 +24,12 @@ def page_of(run: Run) -> str:
     return f"{settings.PUBLIC_URL}/admin/runs/run/{run.id}/change/"
 
 
-def open_pull(lease: Lease[Run], commit: str, remains: str = "") -> Delivery:
-    """With what `remains` to be done, it is a draft."""
+def open_pull(lease: Lease[Run], commit: str, *, checkpoint: str = "", remains: str = "") -> Delivery:
+    """With what `remains` to be done, it is a draft. Its text is the same at every try."""
     run = lease.row
 
     def propose(delivery: Delivery) -> None:
-        title, body = mask(run.title), _description(run, remains)
+        title, body = mask(run.title), _description(run, checkpoint, remains)
         pull = github_of(run).propose(run.branch, run.setup.branch, title, body, draft=bool(remains))
         delivery.number, delivery.link = pull.number, pull.html_url
 
@@ -59,7 +58,7 @@ def comment_on_issue(lease: Lease[Any], run: Run, number: int) -> None:
     deliveries.carry_out(lease, run, Delivery.Kind.COMMENT, post, target=target, commit=run.commit)
 
 
-def _description(run: Run, remains: str) -> str:
+def _description(run: Run, checkpoint: str, remains: str) -> str:
     attempts = Attempt.objects.filter(phase__run=run, chosen=True).select_related("phase").order_by("-id")
     tries = [f"{each.phase.key} {each.number}: {each.get_outcome_display()}" for each in attempts[:MOST_NAMES]]
     sections = {
@@ -68,7 +67,7 @@ def _description(run: Run, remains: str) -> str:
         f"Attempts: {attempts.count()}": "\n".join(reversed(tries)) or "none",
     }
     parts = [f"### {heading}\n\n{block(mask(text))}" for heading, text in sections.items()]
-    parts.append(f"### Ledger\n\n{block(checkpoint().trailer())}")
+    parts += [f"### Ledger\n\n{block(checkpoint)}"] if checkpoint else []
     closes = [f"Closes {issue}." for issue in run.issues.all()[:1] if not remains]
     return "\n\n".join([*closes, *parts, f"Written by a model, in [{run}]({page_of(run)})."])
 

@@ -69,7 +69,7 @@ class Service:
     def call(
         self, method: str, path: str, *, allowed: Collection[int] = (), repeatable: bool = True, **options: Any
     ) -> httpx2.Response:
-        """Tries again through short troubles. One that is not `repeatable` does so only where it surely had no effect."""
+        """Tries again through short troubles. Unless `repeatable`, only where the call surely had no effect."""
         for pause in PAUSES:
             try:
                 return self._send(method, path, allowed, options)

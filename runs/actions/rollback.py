@@ -7,6 +7,7 @@ from approvals.ledger.actors import Actor
 from approvals.ledger.append import writing
 from approvals.roles import Role, require
 from runs import deployments
+from runs.actions.control import find_run
 from runs.models import Delivery, Run
 from runs.transitions import move
 
@@ -43,6 +44,14 @@ def roll_back(actor: Actor, delivery_id: int, **fields: object) -> Delivery:
         )
         again = {"commit": earlier.commit, "settings": earlier.settings, "approval": earlier.approval}
         return deployments.begin(run, Delivery.Kind.ROLLBACK, actor, restores=earlier, **again)
+
+
+def roll_back_run(actor: Actor, run_id: str, **fields: object) -> Run:
+    """Returns the run to follow."""
+    deployment = find_run(run_id).deliveries.filter(kind__in=Delivery.DEPLOYMENTS).last()
+    if deployment is None:
+        raise Conflict(f"Run {run_id} deployed nothing. To take a merged change out again, revert it.")
+    return roll_back(actor, deployment.pk, **fields).run
 
 
 def why_not(deployment: Delivery) -> str:

@@ -4,7 +4,7 @@ from runs.models.leased import Leased
 
 
 class Issue(Leased):
-    """A labelling of the GitHub issue that started a run. It is due when the run has ended, and gets the result as a comment."""
+    """A labelling of the GitHub issue that started a run. It falls due for a comment when the run ends."""
 
     run = models.ForeignKey("runs.Run", models.PROTECT, related_name="issues")
     number = models.PositiveIntegerField()

@@ -3,14 +3,13 @@
 import shutil
 import time
 from collections.abc import Callable
-from contextlib import suppress
 from typing import Any
 
 from django.conf import settings
 from pydantic import TypeAdapter
 
 from runs import deliveries, deployments, mirrors
-from runs.delivery.deploy.target import DeployError, Target, Version
+from runs.delivery.deploy.target import DeployError, NotStarted, Target, Version
 from runs.delivery.errors import RepositoryError
 from runs.delivery.rules import Deployment
 from runs.leases import Lease, LeaseLost
@@ -20,7 +19,7 @@ from sandbox.services import ServiceError
 from sandbox.workspace import checkout
 
 Step, State = Delivery.Step, Delivery.State
-TROUBLE = (DeployError, ServiceError, RepositoryError)
+TROUBLE = (DeployError, ServiceError, RepositoryError, OSError)
 # One failed check may be the network's fault.
 FAILURES_IN_A_ROW = 2
 
@@ -33,6 +32,10 @@ def roll(lease: Lease[Run], deployment: Delivery) -> Done | Fail:
         act, following = _STEPS[step]
         try:
             act(lease, deployment)
+        except NotStarted as error:
+            deployment.detail = str(error)
+            _go_on(lease, deployment, State.FAILED)
+            break
         except TROUBLE as error:
             with lease.writing():
                 turned = deployments.retreat(deployment, str(error))
@@ -133,8 +136,6 @@ def _remove(lease: Lease[Run], deployment: Delivery) -> None:
     target, version = _open(deployment)
     target.stop(version)
     shutil.rmtree(version.folder, ignore_errors=True)
-    with suppress(FileNotFoundError):
-        version.folder.with_suffix(".started").unlink()
 
 
 def _problem(target: Target, version: Version) -> str | None:

@@ -8,14 +8,14 @@ from approvals.models import ApprovalRequest
 from runs import deliveries, pulls
 from runs.assessment import Assessment
 from runs.coding.secrets import mask
-from runs.delivery.errors import Moved
+from runs.delivery.errors import Moved, RepositoryError
 from runs.delivery.github.checks import Check, account, checks_of
 from runs.delivery.github.client import GitHub
 from runs.delivery.rules import GitHubRules
 from runs.models import Delivery, Run
 from runs.outcomes import Ask, Done, Fail, Hold, Later, Next, Outcome, Rework
 from runs.steps.deliver_consent import consent
-from runs.steps.deliver_message import commit_message, is_described
+from runs.steps.deliver_message import checkpoint_in, commit_message
 from runs.steps.deliver_release import merged
 from runs.steps.deliver_target import branch_taken, follow_target
 from runs.workbench import Workbench
@@ -56,7 +56,7 @@ class _Passage:
         opened = run.deliveries.filter(kind=Kind.PULL_REQUEST, state=State.DONE).last()
         if ended := opened and self._ended(opened):
             return ended
-        if self.merging and (tip := self.bench.repository.fetch(run.setup.branch)) != run.base:
+        if self.merging and (tip := self._base()) != run.base:
             return follow_target(self.bench, tip)
         if not opened or opened.commit != run.head:
             return self._propose()
@@ -67,6 +67,12 @@ class _Passage:
             return approval
         pulls.set_status(self.lease, run.head, "success", "Verified, and approved as the policy requires")
         return self._merge(opened, approval) if self.merging else Done(run.head, f"Opened {opened.link}.")
+
+    def _base(self) -> str:
+        try:
+            return self.bench.repository.fetch(self.run.setup.branch)
+        except RepositoryError as error:  # one hiccup in an hour of polling must not end the run
+            raise Unavailable(str(error)) from None
 
     def _ended(self, opened: Delivery) -> Outcome | None:
         """Merged by a worker that died before it could say so, or merged or closed by a person."""
@@ -90,9 +96,10 @@ class _Passage:
 
     def _propose(self) -> Outcome:
         bench, run = self.bench, self.run
-        if not is_described(run, bench.mirror, run.head):
+        tree = bench.tree(run.head)
+        if not (checkpoint := checkpoint_in(run, bench.mirror, run.head)):
             # The head becomes the very commit that is pushed, so that an approval names it.
-            commit = bench.commit(bench.tree(run.head), run.base, commit_message(run, None, decided=False))
+            commit = bench.commit(tree, run.base, commit_message(run, None, decided=False))
             return Next("described", Run.Stage.DELIVER, {"head": commit, "commit": commit})
         # A push runs the repository's workflows, with its secrets. What is risky is approved before that.
         if Assessment.model_validate(run.assessment).verdict.reasons and isinstance(question := consent(bench), Ask):
@@ -100,7 +107,7 @@ class _Passage:
         what = {"target": run.branch, "commit": run.head}
         deliveries.carry_out(self.lease, run, Kind.BRANCH, lambda branch: deliveries.publish(bench, branch), **what)
         pulls.set_status(self.lease, run.head, "pending", "Verified; waiting for checks and approval")
-        pulls.open_pull(self.lease, run.head)
+        pulls.open_pull(self.lease, run.head, checkpoint=checkpoint)
         return Next("proposed", Run.Stage.DELIVER)
 
     def _await_checks(self, opened: Delivery) -> Outcome | None:

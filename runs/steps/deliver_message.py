@@ -1,5 +1,6 @@
 """The message of a delivered commit."""
 
+import re
 import textwrap
 
 from approvals.ledger.checkpoints import checkpoint
@@ -7,6 +8,8 @@ from approvals.models import ApprovalRequest
 from runs.coding.secrets import mask
 from runs.models import Attempt, Run
 from sandbox.git.mirror import Mirror
+
+_SKIPS_CHECKS = re.compile(r"\[(skip ci|ci skip|no ci|skip actions|actions skip)\]", re.IGNORECASE)
 
 
 def commit_message(run: Run, approval: ApprovalRequest | None, *, decided: bool = True) -> str:
@@ -23,11 +26,14 @@ def commit_message(run: Run, approval: ApprovalRequest | None, *, decided: bool 
     # Indented, so that no line of a goal can pass for a trailer.
     goal = "" if run.goal == run.title else "Goal:\n" + textwrap.indent(mask(run.goal), "    ") + "\n\n"
     lines = "".join(f"{name}: {' '.join(str(value).split())}\n" for name, value in trailers.items())
-    return f"{mask(run.title)}\n\n{goal}{lines}{checkpoint().trailer()}"
+    # A goal must not be able to turn the repository's own checks off.
+    return _SKIPS_CHECKS.sub(r"(\1)", f"{mask(run.title)}\n\n{goal}") + f"{lines}{checkpoint().trailer()}"
 
 
-def is_described(run: Run, mirror: Mirror, commit: str) -> bool:
-    return f"\nAutoplatform-Run: {run.id}\n".encode() in mirror.objects.read(commit)
+def checkpoint_in(run: Run, mirror: Mirror, commit: str) -> str:
+    """Empty unless the commit has this run's `commit_message`."""
+    lines = mirror.objects.read(commit).decode(errors="replace").split("\n")
+    return lines[-2] if f"Autoplatform-Run: {run.id}" in lines else ""
 
 
 def _approvers(run: Run, approval: ApprovalRequest | None) -> str:

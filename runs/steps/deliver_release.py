@@ -4,13 +4,14 @@ from approvals.models import ApprovalRequest
 from runs import deliveries, deployments
 from runs.coding.secrets import mask
 from runs.consent import approval_of, facts_for
-from runs.delivery.errors import Moved
+from runs.delivery.errors import Moved, RepositoryError
 from runs.delivery.rules import TagRules
 from runs.leases import Lease
 from runs.models import Artifact, Delivery, Run
-from runs.outcomes import Ask, Done, Later, Next, Outcome
+from runs.outcomes import Ask, Done, Fail, Later, Next, Outcome
 from runs.steps.deliver_deployment import roll
 from runs.workbench import Workbench
+from sandbox.services import Unavailable
 
 KIND = "deploy"
 TURN_SECONDS = 2
@@ -34,6 +35,8 @@ def release(bench: Workbench) -> Outcome:
             story += f" Tagged {_tag(bench, lease, run.policy.tag).target}."
         except Moved:
             return Later(0)  # someone else took that number
+        except Unavailable as error:
+            return Fail("repository_error", f"{story} It could not be tagged. {error} Then resume the run.")
     if not run.policy.deploy:
         return Done(run.commit, story)
     outcome = roll(lease, latest) if latest and latest.state != Delivery.State.FAILED else _deploy(bench, lease)
@@ -46,7 +49,10 @@ def _tag(bench: Workbench, lease: Lease[Run], rules: TagRules) -> Delivery:
     def push(tag: Delivery) -> None:
         bench.tree(tag.commit)
         message = f"{tag.target}: {mask(run.title)}\n\nAutoplatform-Run: {run.id}"
-        bench.repository.tag(tag.target, tag.commit, message, tag.created_at.timestamp())
+        try:
+            bench.repository.tag(tag.target, tag.commit, message, tag.created_at.timestamp())
+        except RepositoryError as error:  # it may be there, and a new intent would take a second number
+            raise Unavailable(str(error)) from None
 
     begun = run.deliveries.filter(kind=Delivery.Kind.TAG).standing().last()
     name = begun.target if begun else rules.following(bench.repository.tags())

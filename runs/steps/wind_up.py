@@ -78,7 +78,7 @@ def _keep(bench: Workbench, tree: Tree, remains: str) -> list[str]:
     lines = [f"Its best work, which is not verified, is on the branch {run.branch}."]
     if run.policy.github and (run.policy.github.draft_on_failure or run.deliveries.exclude(number=None).exists()):
         try:
-            lines.append(f"It is in the draft {pulls.open_pull(lease, commit, remains).link}.")
+            lines.append(f"It is in the draft {pulls.open_pull(lease, commit, remains=remains).link}.")
         except ServiceError as error:
             lines.append(f"No draft could be opened. {error}")
     return lines

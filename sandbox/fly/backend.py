@@ -80,7 +80,8 @@ class _Remote:
                     for made in list(app.machines(autoplatform_name=name)):
                         app.destroy_machine(made)
         except ServiceError as error:
-            raise SandboxError(str(error)) from None
+            ended = " If the machine ended at once, check AUTOPLATFORM_FLY_IMAGE." if error.status in (404, 412) else ""
+            raise SandboxError(f"{error}{ended}") from None
         if "error" in answer:
             raise SandboxError(f"On the Fly machine: {answer['error']}")
         result = Result(**answer["result"])

@@ -29,16 +29,22 @@ class Machine(BaseModel):
     id: str
     name: str = ""
     state: str = ""
+    version: str = ""
+    host_status: str = "ok"
     config: dict[str, Any] | None = None
+    # In its place while the machine's host is out of reach.
+    incomplete_config: dict[str, Any] | None = None
     checks: list[Check] | None = None
 
     @property
     def metadata(self) -> dict[str, str]:
-        return (self.config or {}).get("metadata") or {}
+        return (self.config or self.incomplete_config or {}).get("metadata") or {}
 
     @property
     def problem(self) -> str | None:
         """None only if it runs and passes checks; one that has not been checked yet is not healthy."""
+        if self.host_status == "unreachable":
+            return f"the host of machine {self.id} is unreachable"
         if self.state != "started":
             return f"machine {self.id} is {self.state}"
         failing = [check for check in self.checks or [Check(status="unchecked")] if check.status != "passing"]
@@ -164,7 +170,7 @@ class App(Service):
         """Fly waits for a minute at most, and then answers 408."""
         deadline = time.monotonic() + seconds
         while (left := deadline - time.monotonic()) > 0:
-            query = {"state": state, "timeout": max(1, min(60, int(left)))}
+            query = {"state": state, "version": machine.version, "timeout": max(1, min(60, int(left)))}
             if self.call("GET", f"{self.path}/machines/{machine.id}/wait", params=query, allowed=[408]).is_success:
                 return True
         return False

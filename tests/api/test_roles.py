@@ -13,7 +13,7 @@ ALLOWED = [
     ("GET", ("users/", "channels/", "notifications/", "instances/"), set()),
     ("GET", ("",), ROLES),
     ("POST", ("runs/",), {"submitter"}),
-    ("POST", ("approvals/{id}/decide/",), {"approver"}),
+    ("POST", ("approvals/{id}/decide/", "deliveries/{id}/rollback/"), {"approver"}),
     ("POST", ("tokens/{id}/revoke/",), ROLES),
 ]
 

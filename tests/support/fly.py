@@ -58,7 +58,7 @@ class Machine:
     def shown(self):
         checks = [{"name": name, "status": self._check(check)} for name, check in self.config.get("checks", {}).items()]
         about = {name: getattr(self, name) for name in ("id", "name", "state", "region", "cordoned", "config")}
-        return about | ({"checks": checks} if checks else {})
+        return about | {"version": f"{self.id}v1"} | ({"checks": checks} if checks else {})
 
     def _check(self, check):
         opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
@@ -204,6 +204,8 @@ class Fly(StandIn):
 
     @route(f"GET {APP}/machines/*/wait")
     def wait(self, call, app, id):
+        if call.query["state"] == "stopped" and call.query.get("version") != f"{id}v1":
+            return refusal(400, "a version is required to wait for the stopped state")
         deadline = time.monotonic() + int(call.query["timeout"])
         while self._machine(app, id).state != call.query["state"]:
             if time.monotonic() > deadline:
@@ -238,3 +240,4 @@ class Fly(StandIn):
         if self._machine(app, id).state == "started" and call.query.get("force") != "true":
             return refusal(412, "failed_precondition: machine still active")
         self._app(app)["machines"].pop(id).stop()
+        return {"ok": True}

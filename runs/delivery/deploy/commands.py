@@ -6,7 +6,7 @@ from typing import Annotated, Literal, Self
 from pydantic import Field, StringConstraints, model_validator
 
 from runs.delivery.deploy.shell import run_command
-from runs.delivery.deploy.target import DeployError, Target, Version
+from runs.delivery.deploy.target import DeployError, NotStarted, Target, Version
 from runs.schema import Line
 
 Command = Annotated[Line, Field(min_length=1)]
@@ -16,12 +16,13 @@ HEALTH_SECONDS = 5
 
 class Commands(Target):
     target: Literal["commands"]
-    start_command: Command
-    switch_command: Command
-    stop_command: Command
-    health_url: Annotated[str, StringConstraints(pattern=r"^https?://\S+$", max_length=1000)]
-    # Successive versions take turns on these.
-    ports: tuple[Port, Port] = (8081, 8082)
+    start_command: Command = Field(description="Starts $VERSION on $PORT in the background, and returns.")
+    switch_command: Command = Field(description="Sends all traffic to $PORT.")
+    stop_command: Command = Field(description="Stops $VERSION, and succeeds if it is not running.")
+    health_url: Annotated[str, StringConstraints(pattern=r"^https?://\S+$", max_length=1000)] = Field(
+        description="Answers 2xx when healthy. Holds {port} or {version}."
+    )
+    ports: tuple[Port, Port] = Field(default=(8081, 8082), description="Successive versions take turns on these two.")
 
     @model_validator(mode="after")
     def _tells_versions_apart(self) -> Self:
@@ -37,7 +38,7 @@ class Commands(Target):
             with suppress(DeployError):  # the earlier start may have got nowhere
                 self.stop(version)
         elif self.problem(version) is None:
-            raise DeployError(f"Something else answers at {self._url(version)} already. Stop it, or change the ports.")
+            raise NotStarted(f"Something else answers at {self._url(version)} already. Stop it, or change the ports.")
         begun.touch()
         self._run("start", self.start_command, version)
 

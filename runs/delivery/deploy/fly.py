@@ -16,16 +16,17 @@ STOP_SECONDS = 30
 
 class FlyMachines(Target):
     target: Literal["fly"]
-    app: Slug
-    image: Line
-    # Builds and pushes the image, unless something else has.
-    build_command: Line = ""
-    port: int = Field(default=8080, gt=0, lt=65536)
-    health_path: Annotated[str, StringConstraints(pattern=r"^/\S*$", max_length=1000)] = "/"
-    machines: int = Field(default=1, ge=1, le=20)
-    memory_mb: int = Field(default=512, ge=256, le=16384)
-    regions: list[Slug] = []
-    env: dict[Variable, Line] = {}
+    app: Slug = Field(description="A Fly app that exists.")
+    image: Line = Field(description="Holds {commit}.")
+    build_command: Line = Field(default="", description="Builds and pushes $IMAGE. Empty: something else has.")
+    port: int = Field(default=8080, gt=0, lt=65536, description="On which the image serves HTTP.")
+    health_path: Annotated[str, StringConstraints(pattern=r"^/\S*$", max_length=1000)] = Field(
+        default="/", description="Answers 2xx when healthy."
+    )
+    machines: int = Field(default=1, ge=1, le=20, description="How many to run.")
+    memory_mb: int = Field(default=512, ge=256, le=16384, description="For each machine.")
+    regions: list[Slug] = Field(default=[], description="The first with room is taken.")
+    env: dict[Variable, Line] = Field(default={}, description="Variables for the machines. No secrets.")
 
     @field_validator("image")
     @classmethod

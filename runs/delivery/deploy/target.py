@@ -13,6 +13,10 @@ class DeployError(Exception):
     """A step of a deployment failed. The message is fit to show."""
 
 
+class NotStarted(DeployError):
+    """It was not even tried, so nothing is stopped: what runs in its place is someone else's."""
+
+
 @dataclass(frozen=True)
 class Version:
     # Unique, and fit for a process, a container or a machine.
@@ -29,15 +33,14 @@ class Target(Schema):
     """A worker may die during any method, which is then called again. Each raises DeployError or ServiceError."""
 
     target: str
-    # How long a new version may take to become healthy, and how long it is watched before the old one goes.
-    start_seconds: float = Field(default=120, gt=0, le=3600)
-    grace_seconds: float = Field(default=60, ge=0, le=3600)
-    # For requests under way to end, and for a change of routing to spread.
-    drain_seconds: float = Field(default=10, ge=0, le=600)
-    check_seconds: float = Field(default=1, gt=0, le=60)
-    command_seconds: float = Field(default=900, gt=0, le=6 * 3600)
-    # Commands get none of the platform's variables but these.
-    pass_env: list[Variable] = []
+    start_seconds: float = Field(default=120, gt=0, le=3600, description="For a new version to become healthy.")
+    grace_seconds: float = Field(
+        default=60, ge=0, le=3600, description="It is watched this long before the old one goes."
+    )
+    drain_seconds: float = Field(default=10, ge=0, le=600, description="For requests to end and routing to change.")
+    check_seconds: float = Field(default=1, gt=0, le=60, description="Between two health checks.")
+    command_seconds: float = Field(default=900, gt=0, le=6 * 3600, description="For one command.")
+    pass_env: list[Variable] = Field(default=[], description="Variables of the workers that the commands get.")
 
     @abstractmethod
     def start(self, version: Version) -> None:

@@ -74,8 +74,8 @@ class GitHub(Service):
     def refusal(self, status: int, body: dict[str, Any]) -> tuple[str, str]:
         details = [each.get("message", "") if isinstance(each, dict) else each for each in body.get("errors") or []]
         reason = " ".join([f"{str(body.get('message', '')).rstrip('.')}.", *details])
-        if status in (401, 403, 404):
-            reason += f" Check that {self.token_env} holds a token with the permissions in docs/delivery.md."
+        if status in (401, 403, 404):  # a fine-grained token cannot read a private repository's check runs
+            reason += f" Check that {self.token_env} holds a classic token with the scope repo, or an app's token."
         elif status in (301, 307):
             reason += " The repository has moved: give the project its new address."
         return reason, ""

@@ -1,0 +1,78 @@
+import time
+from datetime import timedelta
+
+import pytest
+from django.utils import timezone
+
+from approvals.ledger.models import Event
+from approvals.tokens import issue_token
+from runs.engine.errands import run_errands
+from runs.models import IdempotencyKey, Instance
+from tests.delivery.support import killed_after_each_call
+from tests.support.standin import Answer
+
+
+@pytest.fixture
+def api(platform, client):
+    _, token = issue_token(platform.admin.user, platform.admin)
+
+    def call(method, path="", body=None, **headers):
+        headers |= {"Authorization": f"Bearer {token}"}
+        return getattr(client, method)(
+            f"/api/v1/instances/{path}", body, content_type="application/json", headers=headers
+        )
+
+    return call
+
+
+def settle():
+    while Instance.objects.filter(state__in=("launching", "destroying")).exists():
+        run_errands()
+        time.sleep(0.05)
+
+
+def test_an_instance_survives_kills_answers_to_its_key_and_is_destroyed(api, fly):
+    made = api("post", body={"user": "ada", "region": "ams"}, **{"Idempotency-Key": "1"}).json()
+    assert len(killed_after_each_call(settle, fly)) == 5 == fly.count("POST")
+    (app,) = fly.apps.values()
+    assert [len(app[part]) for part in ("machines", "volumes", "ips")] == [1, 1, 2] and app["network"] == made["app"]
+    shown = api("get", f"{made['id']}/").json()
+    assert shown["state"] == "running"
+
+    me = fly.visit(made["api_url"] + "me/", headers={"Authorization": f"Bearer {made['api_key']}"})
+    assert (me.status_code, me.json()["role"]) == (200, "admin")
+    assert fly.visit(made["api_url"] + "me/", headers={"Authorization": "Bearer apt_other"}).status_code == 401
+    assert fly.visit(made["phone_url"]).status_code in (200, 302)
+    kept = repr([shown, fly.calls, *(list(model.objects.values()) for model in (Instance, IdempotencyKey, Event))])
+    assert made["api_key"] not in kept and made["password"] not in kept
+
+    assert api("delete", f"{made['id']}/").status_code == 202
+    killed_after_each_call(settle, fly)
+    assert (fly.apps, fly.made[0].state, api("get").json()["results"][0]["state"]) == ({}, "stopped", "destroyed")
+    kinds = Event.objects.filter(kind__startswith="instance.").order_by("id").values_list("kind", flat=True)
+    assert list(kinds) == [f"instance.{state}" for state in ("launching", "running", "destroying", "destroyed")]
+
+
+@pytest.mark.parametrize(
+    ("answer", "said"),
+    [(Answer(422, {"error": "full", "status": "insufficient_capacity"}), "another region"), (Answer(503), "503")],
+)
+def test_a_half_made_instance_is_cleaned_up(api, fly, answer, said):
+    api("post", body={"user": "ada", "region": "ams"})
+    Instance.objects.update(created_at=timezone.now() - timedelta(hours=answer.status == 503))
+    fly.refuse("POST .*/machines", answer, times=5)
+    settle()
+    instance = Instance.objects.get()
+    assert (instance.state, fly.count("POST .*/volumes"), fly.apps) == ("failed", 1, {})
+    assert said in instance.failure
+
+
+def test_launches_are_capped_and_checked_before_anything_is_made(api, fly, settings, monkeypatch):
+    settings.MAX_INSTANCES = 2
+    assert "region" in api("post", body={"user": "ada"}).json()["error"]["message"]
+    monkeypatch.setenv("AUTOPLATFORM_FLY_REGIONS", "ams, fra")
+    statuses = [api("post", body={"user": user}).status_code for user in ("a b", "ada", "ADA", "bob", "cy")]
+    assert statuses == [400, 201, 409, 201, 409]
+    monkeypatch.delenv("FLY_API_TOKEN")
+    assert "FLY_API_TOKEN" in api("post", body={"user": "cy"}).json()["error"]["message"]
+    assert not fly.calls
