@@ -46,7 +46,6 @@ class CommandLine(ManagementUtility):
     def fetch_command(self, subcommand: str) -> BaseCommand:
         command = super().fetch_command(subcommand)
         if _is_own(get_commands()[subcommand]):
-            command.requires_system_checks = []  # they would import every page, which doubles the start-up time
             command.suppressed_base_arguments = HIDDEN_OPTIONS
         if subcommand not in UNPREPARED and self.argv[1] != "help" and not HELP.intersection(self.argv):
             prepare_database()
@@ -71,14 +70,12 @@ def main() -> None:
 
 
 def _execute() -> None:
-    from approvals.errors import Refusal  # only once the current folder is off the path
-
     try:
         CommandLine().execute()
         sys.stdout.flush()
-    except (CommandError, Refusal) as error:
+    except CommandError as error:
         print(error, file=sys.stderr)
-        sys.exit(2 if isinstance(error, Refusal) else error.returncode)
+        sys.exit(error.returncode)
     except (db.IntegrityError, db.ProgrammingError):
         raise  # a bug, whose traceback is worth having
     except db.Error as error:

@@ -15,7 +15,7 @@ from runs.workbench import Workbench
 from sandbox.backends.protocol import Cancelled, SandboxError
 
 Result = TypeVar("Result")
-REASONS = {
+REASONS: dict[type[Exception], str] = {
     BudgetExhausted: "budget_exhausted",
     ProviderError: "provider_error",
     BaselineError: "preflight_failed",

@@ -16,6 +16,7 @@ from pathlib import Path
 import httpx2
 
 from tests.support.processes import family, free_port, signal_all, until
+from tests.support.python import PYTHON
 from tests.support.repos import GOAL, TEST_COMMAND
 
 COMMAND = str(Path(sys.executable).with_name("autoplatform"))
@@ -142,9 +143,7 @@ class Server(Worker):
         name = f"p{uuid.uuid4().hex[:8]}"
         self.api("providers/", {"name": name, "base_url": model.url, "model": "scripted"})
         project = {"name": name, "repo": location or str(repo.path), "test_command": TEST_COMMAND}
-        self.api(
-            "projects/", project | {"python": sys.executable, "policy": {"builder": name, "merge": "auto"} | policy}
-        )
+        self.api("projects/", project | {"python": PYTHON, "policy": {"builder": name, "merge": "auto"} | policy})
         return name
 
     def submit(self, project, goal=GOAL, role="admin", **more):
