@@ -132,6 +132,14 @@ UNFOLD = {
     "STYLES": [f"{STATIC_URL}runs/base.css", f"{STATIC_URL}runs/work.css"],
     "SCRIPTS": [f"{STATIC_URL}runs/live.js"],
     "COLORS": {"primary": {"400": "#6cb0ff", "500": "#4a9bf5", "600": "#0b5fd0", "700": "#094fad"}},
+    "DASHBOARD_CALLBACK": "runs.admin.home.dashboard",
+    "ACCOUNT": {
+        "navigation": [
+            {"title": "Phone page", "link": "/phone/"},
+            {"title": "API documentation", "link": "/api/v1/docs/"},
+            {"title": "Change password", "link": "/admin/password_change/"},
+        ]
+    },
     "SIDEBAR": {"navigation": "runs.admin.navigation.sidebar"},
 }
 

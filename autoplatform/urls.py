@@ -11,5 +11,6 @@ urlpatterns = [
     path("metrics", metrics),
     path("api/v1/", include("runs.api.urls")),
     path("admin/", admin.site.urls),
+    path("phone/", include("runs.admin.phone")),
     path("", include("approvals.views")),
 ]
