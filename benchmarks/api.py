@@ -22,8 +22,8 @@ PATHS = [
     *(f"runs/{RUN}/", f"runs/{RUN}/events/", "phases/5/", "attempts/5/", "calls/5/", "approvals/5/", "events/5/"),
     *(f"{name}/{query}" for name in ("phases", "attempts", "calls", "approvals", "events", "deliveries")
       for query in ("", "?project=p3", f"?run={RUN}")),
-    *("approvals/?state=pending", "events/?actor=user7", "events/?kind=run.step3", "events/?file=src/module7.py&limit=2"),
-    *("events/?since=2027-01-01T01:00", "events/?project=p3&kind=run.step3&limit=50"),
+    *("approvals/?state=pending", "events/?actor=user7", "events/?kind=run.step3", "events/?since=2027-01-01T01:00"),
+    *("events/?file=src/module7.py&limit=2", "events/?project=p3&kind=run.step3&limit=50"),
 ]  # fmt: skip
 
 

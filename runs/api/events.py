@@ -12,6 +12,7 @@ from approvals.ledger.checkpoints import checkpoint
 from approvals.ledger.models import Event, EventQuerySet
 from approvals.roles import Role
 from runs.api.base import ExportableResource
+from runs.api.fields import MomentFilter
 from runs.evidence.bundle import ProvenEvent
 from runs.evidence.gathering import proven
 
@@ -38,8 +39,8 @@ class EventFilter(filters.FilterSet):  # type: ignore[misc]
     actor = filters.CharFilter()
     kind = filters.CharFilter()
     file = filters.CharFilter(method="by_file", help_text="A path in the repository.")
-    since = filters.DateTimeFilter(method="by_date")
-    before = filters.DateTimeFilter(method="by_date")
+    since = MomentFilter(method="by_date")
+    before = MomentFilter(method="by_date")
 
     def by_file(self, events: EventQuerySet, name: str, path: str) -> EventQuerySet:
         return events.touching(path)

@@ -1,9 +1,10 @@
 """Ways of showing a value that several resources share."""
 
+from datetime import UTC, datetime
 from typing import Any
 
 from django import forms
-from django_filters import NumberFilter
+from django_filters import DateTimeFilter, NumberFilter
 from rest_framework import serializers
 
 
@@ -29,3 +30,17 @@ class IdFilter(NumberFilter):  # type: ignore[misc]
 
     def get_max_validator(self) -> None:
         """Django itself finds nothing for an id that is out of range."""
+
+
+class _MomentField(forms.DateTimeField):
+    def to_python(self, value: Any) -> datetime | None:
+        """In UTC, as PostgreSQL takes fewer offsets than ISO 8601 allows."""
+        moment = super().to_python(value)
+        try:
+            return moment and moment.astimezone(UTC)
+        except OverflowError:
+            raise forms.ValidationError("Give a time between the years 1 and 9999.") from None
+
+
+class MomentFilter(DateTimeFilter):  # type: ignore[misc]
+    field_class = _MomentField

@@ -15,7 +15,7 @@ from approvals.roles import Role, require
 from runs.actions import control, preview, repeat, submit
 from runs.api.access import slow_request
 from runs.api.base import ExportableResource, download
-from runs.api.fields import TextOrNull
+from runs.api.fields import MomentFilter, TextOrNull
 from runs.api.following import FollowQuery, News, follow
 from runs.api.phases import PhaseSerializer
 from runs.evidence.bundle import Bundle
@@ -81,8 +81,8 @@ class RunFilter(filters.FilterSet):  # type: ignore[misc]
     reason = filters.CharFilter()
     submitter = filters.CharFilter("submitter_name")
     commit = filters.CharFilter(method="made", help_text="Any commit that the run made: 7 to 40 hex digits.")
-    since = filters.DateTimeFilter("created_at", "gte")
-    before = filters.DateTimeFilter("created_at", "lt")
+    since = MomentFilter("created_at", "gte")
+    before = MomentFilter("created_at", "lt")
 
     def made(self, runs: QuerySet[Run], name: str, commit: str) -> QuerySet[Run]:
         return with_commit(runs, commit)

@@ -40,7 +40,9 @@ def test_filters_narrow_a_list(world):
     for resource in ("phases", "attempts", "calls", "approvals"):
         assert world.admin.results(f"{resource}/?run={second['runs']}") == [second[resource]]
     assert world.admin.results(f"calls/?attempt={first['attempts']}") == [first["calls"]]
-    assert world.admin.results("runs/?state=failed") == world.admin.results("events/?since=2999-01-01") == []
+    assert (
+        world.admin.results("runs/?state=failed") == world.admin.results("events/?since=2999-01-01T00:00-17:10") == []
+    )
     assert world.admin.results("events/?kind=run.submitted&actor=the-submitter&before=2999-01-01", "run") == [
         first["runs"],
         second["runs"],
@@ -48,7 +50,15 @@ def test_filters_narrow_a_list(world):
 
 
 @pytest.mark.parametrize(
-    "query", ["runs/?state=done", "runs/?limit=0", "events/?cursor=x", "events/?since=soon", "runs/?project=%00"]
+    "query",
+    [
+        "runs/?state=done",
+        "runs/?limit=0",
+        "events/?cursor=x",
+        "events/?since=soon",
+        "runs/?before=0001-01-01T00:00%2B05:00",
+        "runs/?project=%00",
+    ],
 )
 def test_a_bad_parameter_is_named(world, query):
     answer = world.admin.call("GET", query)
