@@ -160,6 +160,18 @@ class Migration(migrations.Migration):
             field=models.ForeignKey(on_delete=django.db.models.deletion.PROTECT, related_name='attempts', to='runs.phase'),
         ),
         migrations.CreateModel(
+            name='Trajectory',
+            fields=[
+            ],
+            options={
+                'verbose_name_plural': 'trajectories',
+                'proxy': True,
+                'indexes': [],
+                'constraints': [],
+            },
+            bases=('runs.phase',),
+        ),
+        migrations.CreateModel(
             name='PolicyVersion',
             fields=[
                 ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
@@ -194,7 +206,7 @@ class Migration(migrations.Migration):
             fields=[
                 ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
                 ('kind', models.CharField(choices=[('fix', 'What worked'), ('warning', 'Warning'), ('comment', "Reviewer's comment")], max_length=10)),
-                ('state', models.CharField(choices=[('active', 'Active'), ('held', 'Held until merged'), ('retired', 'Retired'), ('disabled', 'Disabled')], default='active', editable=False, max_length=10)),
+                ('state', models.CharField(choices=[('active', 'Active'), ('held', 'Held until approved'), ('retired', 'Retired'), ('disabled', 'Disabled')], default='active', editable=False, max_length=10)),
                 ('pinned', models.BooleanField(default=False)),
                 ('promoted', models.BooleanField(default=False)),
                 ('fingerprint', models.CharField(max_length=64)),
