@@ -27,7 +27,7 @@ def commit_message(run: Run, approval: ApprovalRequest | None, *, decided: bool 
     goal = "" if run.goal == run.title else "Goal:\n" + textwrap.indent(mask(run.goal), "    ") + "\n\n"
     lines = "".join(f"{name}: {' '.join(str(value).split())}\n" for name, value in trailers.items())
     # A goal must not be able to turn the repository's own checks off.
-    return _SKIPS_CHECKS.sub(r"(\1)", f"{mask(run.title)}\n\n{goal}") + f"{lines}{checkpoint().trailer()}"
+    return _SKIPS_CHECKS.sub(r"(\1)", f"{mask(run.title)}\n\n{goal}") + f"{lines}Ledger-Checkpoint: {checkpoint()}"
 
 
 def checkpoint_in(run: Run, mirror: Mirror, commit: str) -> str:
