@@ -2,17 +2,12 @@
 
 import os
 import shlex
-import subprocess
-import sys
 
 import pytest
-from filelock import FileLock
-from platformdirs import user_cache_path
-from uv import find_uv_bin
 
 from runs.coding.agents.agent import Agent
 from runs.models import Attempt
-from sandbox.environments.index import host_settings
+from tests.support.agents import PACKAGES, install
 from tests.support.model import Tool
 from tests.support.repos import BROKEN, CALC, FIXED, TEST_COMMAND, TESTS, Repo, edit
 from tests.support.sandboxes import backend_or_skip
@@ -20,32 +15,9 @@ from tests.support.sandboxes import backend_or_skip
 pytestmark = [pytest.mark.network, pytest.mark.timeout(900)]
 
 EVERY = bool(os.environ.get("ALL_AGENTS"))
-PACKAGES = {
-    "mini-swe-agent": ["mini-swe-agent==2.4.6", "litellm==1.115.1"],
-    "aider": ["aider-chat==0.86.2"],
-    "codex": ["@openai/codex@0.177.4"],
-}
 NAMES = list(PACKAGES) if EVERY else ["mini-swe-agent"]
 SANDBOXES = ["bubblewrap", "landlock"] if EVERY else ["auto"]
 HOLLOW = "def test_whole():\n    assert True\n\n\ndef test_cents():\n    assert True\n"
-
-
-def install(name):
-    """The folder of the agent's program. It is installed once, and kept."""
-    folder = user_cache_path("autoplatform-tests", ensure_exists=True) / PACKAGES[name][0].replace("/", "-")
-    python = folder / "bin" / "python"
-    steps = [
-        [sys.executable, "-m", "venv", "--clear", "--without-pip", folder],
-        [find_uv_bin(), "pip", "install", "--quiet", "--compile-bytecode", "--python", python, *PACKAGES[name]],
-    ]
-    if name == "codex":
-        steps = [["npm", "install", "--silent", "--global", "--prefix", folder, *PACKAGES[name]]]
-    with FileLock(f"{folder}.lock"):
-        if not (folder / "installed").exists():
-            for step in steps:
-                subprocess.run(step, check=True, env=os.environ | host_settings().variables, cwd=folder.parent)
-            (folder / "installed").touch()
-    return folder / "bin"
 
 
 def script(name, path, old, new):
