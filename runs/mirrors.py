@@ -1,7 +1,7 @@
 """This host's mirrors, and the packs from which any host can rebuild a run's commits."""
 
 import hashlib
-from functools import lru_cache
+import threading
 
 from django.conf import settings
 
@@ -10,16 +10,23 @@ from runs.models import Artifact, Pack, Project, Run
 from sandbox.git.mirror import Mirror
 from sandbox.git.tree import Tree
 
-
-@lru_cache(maxsize=16)
-def _open(location: str) -> Mirror:
-    return Mirror(settings.HOME / "mirrors" / f"{hashlib.sha256(location.encode()).hexdigest()[:20]}.git")
+MOST_OPEN = 16
+# By location, the most recently used last. Each holds a git process.
+_open: dict[str, Mirror] = {}
+_lock = threading.Lock()
 
 
 def repository_of(project: Project) -> Repository:
-    if not _open(project.repo).path.exists():  # caches may be deleted at any time
-        _open.cache_clear()
-    return Repository(project.repo, _open(project.repo), project.token_env)
+    with _lock:
+        mirror = _open.pop(project.repo, None)
+        if mirror and not mirror.path.exists():  # caches may be deleted at any time
+            mirror.close()
+            mirror = None
+        name = hashlib.sha256(project.repo.encode()).hexdigest()[:20]
+        _open[project.repo] = mirror = mirror or Mirror(settings.HOME / "mirrors" / f"{name}.git")
+        if len(_open) > MOST_OPEN:
+            _open.pop(next(iter(_open))).close()
+    return Repository(project.repo, mirror, project.token_env)
 
 
 def keep(run: Run, mirror: Mirror, commit: str, parent: str) -> None:

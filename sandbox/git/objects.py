@@ -32,7 +32,9 @@ class Objects:
         self.listing = lru_cache(maxsize=4)(self._listing)
 
     def close(self) -> None:
-        self._reader.clear_cache()
+        """Ends the reader. Whoever still has the store starts another."""
+        with self._lock:
+            self._reader.clear_cache()
 
     def git(self, *arguments: str, stdin: bytes | None = None, allowed: tuple[int, ...] = (0,)) -> bytes:
         return run_git(self.path, *arguments, env={"GIT_DIR": str(self.path), **ISOLATED}, stdin=stdin, allowed=allowed)
