@@ -120,7 +120,8 @@ class Peers:
     def aider_cold(self, job: Job, delay: float) -> float:
         """At its leanest: no repository map, commits, linting or streaming."""
         self.model.play(_edits(job), delay)
-        off = "analytics check-update show-model-warnings show-release-notes detect-urls gitignore auto-commits auto-lint stream"
+        off = "analytics check-update show-model-warnings show-release-notes detect-urls"
+        off += " gitignore auto-commits auto-lint stream"
         options = ["--model", MODEL, "--model-metadata-file", self.folder / "models.json", "--edit-format", "diff"]
         options += [*(f"--no-{name}" for name in off.split()), "--map-tokens", "0", "--yes-always"]
         task = ["--test-cmd", TEST_COMMAND, "--auto-test", "--message", job.goal, job.path]

@@ -7,6 +7,8 @@ from pydantic import AfterValidator, BaseModel, ConfigDict, StringConstraints, V
 from approvals.errors import Invalid
 
 MOST_PROBLEMS = 10
+_NAME = r"^[A-Za-z0-9][A-Za-z0-9._-]*$"
+_PLAINER = {"extra_forbidden": "unknown key", "model_type": "must be a mapping of keys to values"}
 
 
 def _storable(text: str) -> str:
@@ -16,7 +18,7 @@ def _storable(text: str) -> str:
 
 
 Line = Annotated[str, StringConstraints(strip_whitespace=True, max_length=4000), AfterValidator(_storable)]
-Name = Annotated[str, StringConstraints(strip_whitespace=True, pattern=r"^[A-Za-z0-9][A-Za-z0-9._-]*$", max_length=100)]
+Name = Annotated[str, StringConstraints(strip_whitespace=True, pattern=_NAME, max_length=100)]
 Variable = Annotated[str, StringConstraints(pattern=r"^[A-Za-z_][A-Za-z0-9_]*$", max_length=200)]
 Goal = Annotated[
     str, StringConstraints(strip_whitespace=True, min_length=1, max_length=100_000), AfterValidator(_storable)
@@ -43,8 +45,8 @@ class Schema(BaseModel):
 
 def _sentence(problem: Any, place: str) -> str:
     steps = "".join(f"[{step}]" if isinstance(step, int) else f".{step}" for step in problem["loc"])
-    message = {"extra_forbidden": "unknown key", "model_type": "must be a mapping of keys to values"}.get(
-        problem["type"], problem["msg"].removeprefix("Value error, ")
-    )
+    message = _PLAINER.get(problem["type"], problem["msg"].removeprefix("Value error, "))
+    if problem.get("ctx", {}).get("pattern") == _NAME:
+        message = "may hold only the letters A to Z, digits, dots, dashes and underscores"
     where = (place + steps).lstrip(".")
     return f"{where}: {message}." if where else f"{message}."

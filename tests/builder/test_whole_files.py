@@ -10,6 +10,7 @@ OTHER = "def count(prices):\n    return len(prices)\n"
 SHOP = f'"""Prices."""\nimport math\n\n\n{BROKEN}\n\n{OTHER}'
 CART = "class Cart:\n    def add(self):\n        return 1\n\n    def size(self):\n        return 0\n"
 NAMES = [
+    "/calc.py",
     "`calc.py`", "**calc.py**", "### calc.py", "**`calc.py`**:", "File: calc.py", "**File:** `calc.py`", "# calc.py",
     "1. `calc.py`", "./calc.py", "calc.py (updated)", "<!-- calc.py -->", "calc.py\n", "Here is the fixed `calc.py`:",
 ]  # fmt: skip

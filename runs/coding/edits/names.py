@@ -55,7 +55,8 @@ def named_path(line: str, exists: Exists) -> str:
     layers = list(undecorated(line))
     if not layers:
         return ""
-    if known := next((layer for layer in layers if exists(layer)), ""):
+    # Weak models write /calc.py for the calc.py that they were shown.
+    if known := next(filter(exists, [*layers, layers[-1].removeprefix("/")]), ""):
         return known
     # Brackets may be part of a name, as in pages/[id].js.
     name = layers[-1]

@@ -62,7 +62,8 @@ def _to_blame(outcomes: Outcomes, name: str) -> list[str]:
 
 def _described(failure: Failure) -> str:
     # Without addresses, the same failure reads the same each time.
-    lines = [re.sub(r" at 0x[0-9a-f]+", "", line)[:300] for line in failure.message.splitlines() if line.strip()]
+    text = re.sub(r" at 0x[0-9a-f]+|Use -v to get more diff", "", failure.message)
+    lines = [line[:300] for line in text.splitlines() if line.strip()]
     if len(lines) > MOST_LINES:
         lines = [*lines[: MOST_LINES // 2], "...", *lines[-MOST_LINES // 2 :]]
     message = "\n".join(lines)
