@@ -18,6 +18,8 @@ def revert(actor: Actor, run_id: str, **fields: Any) -> Run:
     original = find_run(run_id)
     if not original.deliveries.filter(kind=Delivery.Kind.MERGE, state=Delivery.State.DONE).exists():
         raise Conflict(f"{original} merged nothing, so there is nothing to revert.")
+    if original.deliveries.filter(kind=Delivery.Kind.MERGE, state=Delivery.State.DONE, expected="").exists():
+        raise Conflict(f"Other work was merged together with {original}. Submit the reversal as a goal.")
     plan = Plan(goal=f'Revert "{original.title}"\n\nThis reverts commit {original.commit}.')
     overrides = {"setup": original.setup.stored()}
     return submit(actor, original.project, plan, reverts=original, overrides=overrides, **fields)

@@ -8,7 +8,7 @@ from approvals.ledger.append import writing
 from approvals.roles import Role, require
 from runs import deployments
 from runs.actions.control import find_run
-from runs.models import Delivery, Run
+from runs.models import Artifact, Delivery, Run
 from runs.transitions import move
 
 
@@ -33,15 +33,15 @@ def roll_back(actor: Actor, delivery_id: int, **fields: object) -> Delivery:
             project=project,
             version=project.version,
             goal=f"Roll back from {deployment.commit[:10]} to {earlier.commit[:10]}",
+            fingerprint=f"rollback-{deployment.pk}",
             stage=Run.Stage.RELEASE,
             submitter_kind=actor.kind,
             submitter_name=actor.name,
             submitter_user=actor.user,
             **fields,
         )
-        move(
-            run, "submitted", actor, facts={"rolls_back": deployment.pk}, state=Run.State.QUEUED, due_at=timezone.now()
-        )
+        facts = {"goal": Artifact.store(run.goal).digest, "policy_version": run.version.number, "undoes": deployment.pk}
+        move(run, "submitted", actor, facts=facts, state=Run.State.QUEUED, due_at=timezone.now())
         again = {"commit": earlier.commit, "settings": earlier.settings, "approval": earlier.approval}
         return deployments.begin(run, Delivery.Kind.ROLLBACK, actor, restores=earlier, **again)
 

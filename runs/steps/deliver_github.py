@@ -79,8 +79,10 @@ class _Passage:
         run, pull = self.run, self.github.pull(opened.number or 0)
         merge = run.deliveries.filter(kind=Kind.MERGE).standing().last()
         if pull.merged_at and pull.merge_commit_sha:
-            merge = merge or deliveries.intend(self.lease, run, Kind.MERGE, **self._merge_fields(opened))
-            return self._merged(merge, pull.merge_commit_sha, "" if merge.expected else "Merged by a person on GitHub.")
+            theirs = self._merge_fields(opened) | {"detail": "Merged by a person on GitHub."}
+            return self._merged(
+                merge or deliveries.intend(self.lease, run, Kind.MERGE, **theirs), pull.merge_commit_sha
+            )
         if merge:
             deliveries.conclude(self.lease, merge, State.FAILED, "GitHub did not carry it out.")
         if pull.state == "closed":
@@ -160,14 +162,13 @@ class _Passage:
             raise
         return self._merged(merge, commit)
 
-    def _merged(self, merge: Delivery, commit: str, remark: str = "") -> Next | Done:
+    def _merged(self, merge: Delivery, commit: str) -> Next | Done:
         """GitHub pins the head but not the base, so what it made is compared with what was tested."""
         run = self.run
         tested = self.bench.tree(commit) == self.bench.tree(run.head)
-        if not tested:
-            remark += " Other work went in with it, so the merged files are not those that were tested."
         if merge.state == State.INTENDED:
-            merge.commit = commit
-            deliveries.conclude(self.lease, merge, State.DONE, remark.strip())
-        detail = f"Merged {merge.link} into {merge.target}. {remark.strip()}".strip()
+            merge.commit, merge.expected = commit, run.base if tested else ""
+            mixed = "" if tested else " Other work went in with it, so the merged files are not those that were tested."
+            deliveries.conclude(self.lease, merge, State.DONE, (merge.detail + mixed).strip())
+        detail = f"Merged {merge.link} into {merge.target}. {merge.detail}".strip()
         return merged(run, commit, detail) if tested else Done(commit, f"{detail} Nothing was tagged or deployed.")

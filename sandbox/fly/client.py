@@ -20,12 +20,12 @@ _REMEDIES = {
 }
 
 
-class Check(BaseModel):
+class Check(BaseModel, defer_build=True):
     status: str = ""
     output: str = ""
 
 
-class Machine(BaseModel):
+class Machine(BaseModel, defer_build=True):
     id: str
     name: str = ""
     state: str = ""

@@ -30,7 +30,7 @@ def delivered(run):
 
 
 def killed_after_each_call(work, *stand_ins):
-    """Runs the work in a process that gets kill -9 as each new write takes effect, until it ends. Returns those calls."""
+    """Repeats the work in a process that is killed as each new write takes effect. Returns those calls."""
     seen, child = {}, None
 
     def kill(call):

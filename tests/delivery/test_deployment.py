@@ -10,6 +10,7 @@ from runs.actions.decide import decide
 from runs.actions.rollback import roll_back
 from runs.delivery.deploy.commands import Commands
 from runs.delivery.deploy.target import DeployError, Version
+from runs.evidence.gathering import export_bundle
 from runs.models import Delivery
 from runs.policy import Policy
 from tests.delivery.shop import QUICK, SHOP, Proxy, customers
@@ -71,6 +72,7 @@ def test_a_repair_is_deployed_and_rolled_back_with_no_request_failing(platform, 
         call_command("rollback", run.id)
     rollback = Delivery.objects.get(kind="rollback")
     assert (rollback.run.state, rollback.commit) == ("succeeded", first.commit)
+    assert export_bundle(platform.auditor, rollback.run).commit
     assert (set(answers), proxy.get().text, list(proxy.running())) == ({RIGHT, WRONG}, WRONG, [rollback.target])
     with pytest.raises(Conflict, match="no earlier version"):
         roll_back(platform.approver, rollback.pk)

@@ -6,8 +6,12 @@ import shutil
 import signal
 import sys
 
+import psutil
+import pytest
+
 from runs.delivery.git import locks
-from runs.delivery.repository import Repository
+from runs.delivery.git.checkout import Checkout
+from runs.delivery.repository import Repository, RepositoryError
 from sandbox.git.mirror import Mirror
 from tests.delivery.test_landing import on_disk
 from tests.support.repos import Repo
@@ -61,3 +65,21 @@ def test_landing_again_finishes_the_job_and_no_uncommitted_work_is_lost(tmp_path
         shutil.rmtree(repo.path)
         shutil.copytree(tmp_path / "pristine", repo.path)
     assert step > 20 and left_a_lock
+
+
+def test_a_kill_of_git_alone_leaves_no_lock(repo, propose, monkeypatch):
+    monkeypatch.setattr(locks, "SETTLE_SECONDS", 0)
+    repository, commit, base = propose(repo.path, {"calc.py": "new"})
+
+    def kill_git(*_):
+        next(
+            child
+            for child in psutil.Process().children()
+            if child.status() != "zombie" and "update-ref" in child.cmdline()
+        ).kill()
+
+    with monkeypatch.context() as patched, pytest.raises(RepositoryError):
+        patched.setattr(Checkout, "carry_out", kill_git)
+        repository.land("main", commit, base)
+    repository.land("main", commit, base)
+    assert (repo.tip(), repo.git("status", "--porcelain")) == (commit, "")

@@ -1,7 +1,9 @@
+import re
 import time
 from datetime import timedelta
 
 import pytest
+from django.conf import global_settings
 from django.utils import timezone
 
 from approvals.ledger.models import Event
@@ -13,7 +15,8 @@ from tests.support.standin import Answer
 
 
 @pytest.fixture
-def api(platform, client):
+def api(platform, client, settings):
+    settings.PASSWORD_HASHERS = global_settings.PASSWORD_HASHERS  # as the instance has them
     _, token = issue_token(platform.admin.user, platform.admin)
 
     def call(method, path="", body=None, **headers):
@@ -42,7 +45,12 @@ def test_an_instance_survives_kills_answers_to_its_key_and_is_destroyed(api, fly
     me = fly.visit(made["api_url"] + "me/", headers={"Authorization": f"Bearer {made['api_key']}"})
     assert (me.status_code, me.json()["role"]) == (200, "admin")
     assert fly.visit(made["api_url"] + "me/", headers={"Authorization": "Bearer apt_other"}).status_code == 401
-    assert fly.visit(made["phone_url"]).status_code in (200, 302)
+    sign_in = made["url"] + fly.visit(made["phone_url"]).headers["Location"]
+    page = fly.visit(sign_in)
+    csrf = re.search(r'"csrfmiddlewaretoken" value="(\w+)"', page.text)[1]
+    headers = {"Origin": made["url"], "Cookie": page.headers["Set-Cookie"].partition(";")[0]}
+    form = {"username": "ada", "password": made["password"], "csrfmiddlewaretoken": csrf}
+    assert fly.visit(sign_in, "POST", headers, data=form).headers["Location"] == "/phone/"
     kept = repr([shown, fly.calls, *(list(model.objects.values()) for model in (Instance, IdempotencyKey, Event))])
     assert made["api_key"] not in kept and made["password"] not in kept
 

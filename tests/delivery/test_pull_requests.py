@@ -2,9 +2,11 @@ import time
 
 import pytest
 
+from approvals.errors import Conflict
 from approvals.ledger.models import Event
 from runs.actions.control import resume
 from runs.actions.decide import decide
+from runs.actions.repeat import revert
 from runs.models import Artifact, Delivery
 from tests.delivery.support import delivered, killed_after_each_call, on_github
 from tests.support.github import check_run
@@ -115,7 +117,7 @@ def test_a_moved_base_is_tested_again_and_keeps_its_approval(platform, github, r
     assert (run.state, run.base, len(github.pulls)) == ("succeeded", theirs, 1)
 
 
-def test_a_base_that_moves_during_the_merge_is_reported_and_not_released(github, repo, start):
+def test_a_base_that_moves_during_the_merge_is_reported_and_not_released(platform, github, repo, start):
     def move_base(call):
         if b'"success"' in call.body:
             repo.commit({"other.txt": "x"})
@@ -125,6 +127,8 @@ def test_a_base_that_moves_during_the_merge_is_reported_and_not_released(github,
     run = start(FIX, tag={})
     assert "not those that were tested" in run.detail
     assert github.git("tag") == ""
+    with pytest.raises(Conflict, match="Other work was merged"):
+        revert(platform.admin, run.id)
 
 
 def test_what_a_person_does_on_github_is_respected(platform, github, start):

@@ -11,7 +11,7 @@ from pathlib import Path
 from runs.delivery.errors import Blocked, RepositoryError
 from runs.delivery.git.checkout import Checkout
 from runs.delivery.git.location import GUARDS
-from runs.delivery.git.locks import Turn, take_turn
+from runs.delivery.git.locks import Turn, clear_left, take_turn
 from sandbox.git.command import GitError, run_git, start_git
 from sandbox.git.mirror import Mirror
 from sandbox.git.tree import Tree
@@ -63,7 +63,7 @@ class Local:
             checkouts = self._checkouts(ref)
             self.git("unpack-objects", "-q", stdin=self._pack(mirror, new, old))
             indexes = [checkout.git_dir / "index.lock" for checkout in checkouts]
-            turn.may_leave(new, [common / f"{ref}.lock", self.folders[0] / "HEAD.lock", *indexes])
+            turn.may_leave(new, [*self._locks_of(ref), *indexes])
             for checkout in checkouts:
                 stack.enter_context(checkout.locked())
             with self._holding(turn, ref, new, old):
@@ -128,10 +128,19 @@ class Local:
     def _holding(self, turn: Turn, ref: str, new: str, old: str | None) -> Iterator[None]:
         """Locks the ref at `old` and moves it at the end. If this process dies, git sees its input end and lets go."""
         command = [*GUARDS, "update-ref", "-m", "autoplatform", "--stdin"]
-        with start_git(self.path, *command, keep=[turn.descriptor]) as git:
-            _order(git, f"start\nupdate {ref} {new} {old or '0' * 40}\nprepare\n", b"prepare: ok\n")
-            yield
-            _order(git, "commit\n", b"commit: ok\n")
+        git = start_git(self.path, *command, keep=[turn.descriptor])
+        try:
+            with git:
+                _order(git, f"start\nupdate {ref} {new} {old or '0' * 40}\nprepare\n", b"prepare: ok\n")
+                yield
+                _order(git, "commit\n", b"commit: ok\n")
+        finally:
+            if git.wait() < 0:  # git alone was killed
+                clear_left(new, self._locks_of(ref))
+
+    def _locks_of(self, ref: str) -> list[Path]:
+        git_dir, common = self.folders
+        return [common / f"{ref}.lock", git_dir / "HEAD.lock"]
 
 
 def _order(git: subprocess.Popen[bytes], text: str, answer: bytes) -> None:

@@ -29,7 +29,7 @@ def take_turn(git_dir: Path) -> Iterator[Turn]:
         note.seek(0)
         if left := note.read():
             id, *locks = json.loads(left)
-            _clear(id, [Path(lock) for lock in locks])
+            clear_left(id, [Path(lock) for lock in locks])
             note.truncate(0)
         try:
             yield Turn(note.fileno())
@@ -37,7 +37,7 @@ def take_turn(git_dir: Path) -> Iterator[Turn]:
             note.truncate(0)
 
 
-def _clear(id: str, locks: Sequence[Path]) -> None:
+def clear_left(id: str, locks: Sequence[Path]) -> None:
     for lock in locks:
         with suppress(FileNotFoundError):
             seen = lock.stat()

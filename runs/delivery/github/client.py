@@ -24,7 +24,7 @@ _ADDRESS = re.compile(
 )
 
 
-class Pull(BaseModel):
+class Pull(BaseModel, defer_build=True):
     number: int
     node_id: str
     html_url: str

@@ -6,7 +6,7 @@ from urllib.parse import parse_qs
 from pydantic import AliasPath, BaseModel, Field, ValidationError
 
 
-class Labelled(BaseModel):
+class Labelled(BaseModel, defer_build=True):
     action: str
     label: str = Field(validation_alias=AliasPath("label", "name"))
     sender: str = Field(validation_alias=AliasPath("sender", "login"))
