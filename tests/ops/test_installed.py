@@ -3,7 +3,6 @@
 import re
 import subprocess
 import sys
-import sysconfig
 from pathlib import Path
 from zipfile import ZipFile
 
@@ -23,14 +22,11 @@ def wheel(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def program(wheel):
-    """Its dependencies are borrowed from this environment, whose link to the checkout is not followed."""
+    """With the declared dependencies alone, so that one that is only installed for development is missed."""
     prefix = wheel.parent / "venv"
     subprocess.run([sys.executable, "-m", "venv", "--without-pip", prefix], check=True)
-    install = ["pip", "install", "--quiet", "--offline", "--no-deps", "--python", prefix / "bin/python", wheel]
-    subprocess.run([sys.executable, "-m", "uv", *install], check=True)
-    for tool in ("ruff", "uv"):
-        (prefix / "bin" / tool).symlink_to(Path(sys.executable).with_name(tool))
-    (next(prefix.glob("lib/*/site-packages")) / "dependencies.pth").write_text(sysconfig.get_path("purelib"))
+    pip = [sys.executable, "-m", "pip", "--python", prefix / "bin/python"]
+    subprocess.run([*pip, "install", "-qq", "--no-compile", "-c", CHECKOUT / "constraints.txt", wheel], check=True)
     return str(prefix / "bin/autoplatform")
 
 
@@ -44,6 +40,7 @@ def test_the_wheel_holds_every_template_static_file_prompt_and_sample(wheel):
     assert wanted - set(ZipFile(wheel).namelist()) == set()
 
 
+@pytest.mark.network
 def test_the_installed_product_runs_the_demo_and_serves_its_history(program, tmp_path):
     server = Server(tmp_path / "home", program=program)
     assert not Path(server.python("import runs; print(runs.__file__)")).is_relative_to(CHECKOUT / "runs")

@@ -1,4 +1,5 @@
 import errno
+import os
 import shutil
 import signal
 import subprocess
@@ -23,6 +24,10 @@ exec unshare --map-root-user --mount sh -ec '
     mount -t tmpfs -o size=32m,mode=700 tmpfs "$AUTOPLATFORM_HOME"
     cp -a seed/. "$AUTOPLATFORM_HOME"
     exec "$0" "$@"' {COMMAND} "$@"
+"""
+GIT_THAT_DIES_ONCE = f"""#!/bin/sh
+case "$*" in *unpack-objects*) mkdir "$0.died" 2>/dev/null && kill -9 $$;; esac
+exec {shutil.which("git")} "$@"
 """
 
 
@@ -103,3 +108,14 @@ def test_a_phase_that_keeps_killing_its_worker_fails_and_can_be_resumed(home, re
         server.api(f"runs/{run['id']}/resume/", {})
         check_merged_once(server, run, repo)
     model.close()
+
+
+def test_a_git_that_is_killed_while_it_merges_does_not_fail_the_run(home, tmp_path, repo, slow_model):
+    git = tmp_path / "bin/git"
+    git.parent.mkdir()
+    git.write_text(GIT_THAT_DIES_ONCE)
+    git.chmod(0o755)
+    slow_model.gate.set()
+    with Server(home.path, workers=1, PATH=f"{git.parent}:{os.environ['PATH']}") as server:
+        check_merged_once(server, server.submit(server.project(repo, slow_model)), repo)
+    assert git.with_suffix(".died").exists()

@@ -1,10 +1,13 @@
 import os
 import re
+import select
 import shutil
 import signal
 import socket
+from contextlib import ExitStack
 
 import pytest
+from django.conf import settings
 from prometheus_client.parser import text_string_to_metric_families
 
 from tests.ops.sentences import refusal
@@ -63,6 +66,24 @@ def test_work_goes_on_after_each_part_is_killed_while_idle(server, repo):
     model = ScriptedModel(FIX)
     assert server.settle(server.submit(server.project(repo, model)))["commit"] == repo.tip() != repo.start
     model.close()
+
+
+def test_clients_that_wait_for_news_do_not_starve_the_others(server, repo):
+    model = ScriptedModel(FIX)
+    run = server.settle(server.submit(server.project(repo, model, merge="approval")))
+    model.close()
+    request = (
+        f"GET /api/v1/runs/{run['id']}/events/?cursor=1000000&wait=50 HTTP/1.0\r\n"
+        f"Authorization: Bearer {server.token('admin')}\r\n\r\n"
+    )
+    with ExitStack() as stack:
+        clients = [stack.enter_context(socket.create_connection(("127.0.0.1", server.port))) for _ in range(80)]
+        for client in clients:
+            client.sendall(request.encode())
+        until(lambda: len(select.select(clients, [], [], 0)[0]) == len(clients) - settings.MAX_WAITING_REQUESTS, 40)
+        assert server.api(f"runs/{run['id']}/")["state"] == "waiting"
+        assert len(select.select(clients, [], [], 0)[0]) < len(clients)
+    server.api(f"runs/{run['id']}/cancel/", {})
 
 
 def test_metrics_need_an_auditors_token(server):
