@@ -9,9 +9,13 @@ from pathlib import Path
 from platformdirs import user_cache_path
 
 
+def cache_folder() -> Path:
+    return user_cache_path("autoplatform-benchmarks", ensure_exists=True)
+
+
 def release(name: str, version: str) -> dict[str, bytes]:
     """The files of a source release, by their paths within it."""
-    kept = user_cache_path("autoplatform-benchmarks", ensure_exists=True) / f"{name}-{version}.tar.gz"
+    kept = cache_folder() / f"{name}-{version}.tar.gz"
     if not kept.exists():
         _download(name, version, kept)
     files = {}
