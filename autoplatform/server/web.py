@@ -3,12 +3,15 @@
 import errno
 import socket
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 from wsgiref.types import StartResponse, WSGIApplication, WSGIEnvironment
 
 from django.conf import settings
 from django.core.wsgi import get_wsgi_application
 from django.urls import get_resolver
 from gunicorn.app.base import BaseApplication
+from gunicorn.util import close_graceful
+from gunicorn.workers.gthread import TConn, ThreadWorker
 
 from approvals.commands import Error
 from autoplatform import variables
@@ -16,6 +19,17 @@ from autoplatform.middleware import WORKERS_READY
 
 SPARE_THREADS = 16
 EVERY_ADDRESS = ("0.0.0.0", "::")
+
+
+class Threads(ThreadWorker):  # type: ignore[misc]
+    def handle(self, conn: TConn) -> object:
+        """gunicorn waits for a client to hang up in its main loop, where one slow client would stop all the others."""
+        kept_open = super().handle(conn)
+        if not kept_open:
+            with suppress(OSError):
+                close_graceful(conn.sock.dup())
+                conn.sock.shutdown(socket.SHUT_RD)  # leaves the main loop nothing to wait for
+        return kept_open
 
 
 class WebServer(BaseApplication):  # type: ignore[misc]
@@ -26,7 +40,7 @@ class WebServer(BaseApplication):  # type: ignore[misc]
     def load_config(self) -> None:
         options = {
             "bind": f"fd://{self.listener.fileno()}",
-            "worker_class": "gthread",
+            "worker_class": Threads,
             "workers": 1,  # throttles count in memory
             "threads": settings.MAX_WAITING_REQUESTS + SPARE_THREADS,
             "graceful_timeout": 2,

@@ -3,8 +3,10 @@
 import os
 import random
 import signal
+import sqlite3
 import time
 from collections import Counter
+from contextlib import closing
 
 from tests.ops.aftermath import check_records
 from tests.support.model import ScriptedModel
@@ -53,6 +55,16 @@ def victims(server, target, dice):
     return alive if target == "everything" else dice.sample(alive, min(len(alive), 1))
 
 
+def near_the_crash_limit(server):
+    """Work that loses its worker five times in a row fails by design, so the killer lets such work get on."""
+    near = " UNION ".join(
+        f"SELECT 1 FROM {table} WHERE crashes >= 3 AND finished_at IS NULL AND due_at IS NOT NULL"
+        for table in ("runs_run", "runs_phase")
+    )
+    with closing(sqlite3.connect(server.path / "db.sqlite3", timeout=30)) as database:
+        return bool(database.execute(near).fetchall())
+
+
 class Traffic:
     """Submits runs, of which every other one needs approval, and approves what is asked."""
 
@@ -87,13 +99,13 @@ def test_random_kills_lose_nothing_and_merge_nothing_twice(home, tmp_path):
                 traffic.submit()
             time.sleep(dice.uniform(0, 1))
             (target,) = dice.choices(list(TARGETS), list(TARGETS.values()))
-            if pids := victims(server, target, dice):
+            if not near_the_crash_limit(server) and (pids := victims(server, target, dice)):
                 signal_all(pids, signal.SIGKILL)
                 killed[target] += 1
                 if server.process.pid in pids:
                     server.process.wait()
                     server.start()
-                until(server.is_ready)
+                until(lambda: set(pids).isdisjoint(server.parts().values()) and server.is_ready())
         while len(traffic.repos) < RUNS:
             traffic.submit()
         until(lambda: not traffic.live(), seconds=60 + 10 * RUNS, pause=0.5)
