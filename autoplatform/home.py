@@ -31,6 +31,8 @@ def secret_key(home: Path) -> str:
             if not path.exists():
                 draft = path.with_suffix(".new")
                 draft.touch(mode=0o600)
-                draft.write_text(secrets.token_urlsafe(50))
+                with draft.open("w") as file:
+                    print(secrets.token_urlsafe(50), end="", file=file, flush=True)
+                    os.fsync(file.fileno())  # a power cut must not leave an empty key in place
                 draft.replace(path)
     return path.read_text()
