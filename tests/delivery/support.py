@@ -42,7 +42,8 @@ def killed_after_each_call(work, *stand_ins):
         stand_in.after = kill
     while True:
         db.connections.close_all()
-        mirrors._open.cache_clear()
+        for mirror in mirrors._open.values():
+            mirror.close()  # its reader must not be shared with the child
         child = os.fork() or _be_the_worker(work)
         status = os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
         if status != -signal.SIGKILL:

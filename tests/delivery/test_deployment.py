@@ -46,6 +46,11 @@ def shop(platform, tmp_path):
     return prepare
 
 
+def retime(run, **seconds):
+    run.overrides = {"policy": {"deploy": run.version.policy.deploy.stored() | seconds}}
+    run.save(update_fields=["overrides"])
+
+
 def approve(platform, run):
     request = platform.pending(run)
     decide(platform.approver, request.pk, "approve", request.digest)
@@ -79,10 +84,9 @@ def test_a_repair_is_deployed_and_rolled_back_with_no_request_failing(platform, 
 
 
 def test_a_version_that_is_ill_never_keeps_traffic(platform, proxy, shop):
-    _, run = shop(proxy.rules(grace_seconds=2, start_seconds=60))
+    _, run = shop(proxy.rules())
     ill, old = proxy.state / f"ill-{run.commit}", proxy.running()
-    run.overrides = {"policy": {"deploy": run.policy.deploy.stored() | {"start_seconds": 0.5}}}
-    run.save()
+    retime(run, start_seconds=0.5)
     ill.touch()
     with customers(proxy.get) as answers:
         run = platform.decide(run)
@@ -90,8 +94,7 @@ def test_a_version_that_is_ill_never_keeps_traffic(platform, proxy, shop):
     assert "not healthy within 0.5 s" in run.detail
 
     ill.unlink()
-    run.overrides = {}
-    run.save()
+    retime(run, grace_seconds=200)
     run = platform.settle(resume(platform.admin, run.id))
     approve(platform, run)  # each try is approved anew
     with customers(proxy.get) as answers:
@@ -102,8 +105,7 @@ def test_a_version_that_is_ill_never_keeps_traffic(platform, proxy, shop):
 
 def test_a_person_can_turn_a_deployment_round_but_not_abandon_it(platform, proxy, shop):
     _, run = shop(proxy.rules())
-    run.overrides = {"policy": {"deploy": run.policy.deploy.stored() | {"grace_seconds": 200}}}
-    run.save()
+    retime(run, grace_seconds=200)
 
     def turn_round():
         if watched := run.deliveries.filter(step="watch").first():

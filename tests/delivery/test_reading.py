@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from runs.delivery.git.location import branch_ref
 from runs.delivery.repository import DETACHED, Repository, RepositoryError, default_branch, locate
 from sandbox.git.tree import EXECUTABLE
-from tests.support.repos import Repo
+from tests.support.repos import FIX, FIXED, Repo
 
 
 def test_any_way_of_naming_a_folder_gives_its_root(repo, tmp_path):
@@ -76,6 +76,13 @@ def test_the_default_branch_follows_the_checkout(repo, mirror):
     assert tip == repo.tip("HEAD")
     with pytest.raises(RepositoryError, match="on no branch"):
         repository.land(DETACHED, tip, tip)
+
+
+def test_a_run_in_a_detached_checkout_leaves_its_branch(platform, repo):
+    repo.git("switch", "-q", "--detach")
+    repo.commit({"more": "x"})
+    run = platform.build(repo, platform.model(FIX), merge="never")
+    assert (repo.read("calc.py", run.branch), repo.tip(f"{run.branch}^")) == (FIXED, repo.tip("HEAD"))
 
 
 def test_a_bare_repository_whose_head_names_nothing_gives_the_branch_it_has(repo, tmp_path):
