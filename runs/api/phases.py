@@ -7,8 +7,8 @@ from runs.models import Phase
 
 
 class PhaseSerializer(serializers.ModelSerializer[Phase]):
-    goal = serializers.CharField(source="spec_values.goal")
-    depends_on = serializers.ListField(source="spec_values.depends_on", child=serializers.CharField())
+    goal = serializers.CharField(source="spec.goal")
+    depends_on = serializers.ListField(source="spec.depends_on", child=serializers.CharField())
     attempts = serializers.IntegerField(source="attempts_made")
     commit = TextOrNull()
 
@@ -21,7 +21,7 @@ class PhaseSerializer(serializers.ModelSerializer[Phase]):
 
 
 class PhaseDetailSerializer(PhaseSerializer):
-    spec = serializers.JSONField(source="spec_values")
+    spec = serializers.JSONField(source="spec.stored")
     base = TextOrNull()
 
     class Meta:

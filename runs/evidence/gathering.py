@@ -83,7 +83,7 @@ def _account(events: Sequence[Event]) -> dict[str, Any]:
         "goal": submitted.data["goal"],
         "submitter": {"kind": submitted.actor_kind, "name": submitted.actor},
         "policy": [event.data for event in of_kind("policy.adopted")],
-        **{name: latest.get(name) or None for name in ("state", "reason", "base", "commit")},
+        **{name: latest.get(name) or None for name in ("state", "reason", "base", "commit", "tree", "assessment")},
         "models": sorted({call.actor for call in calls}),
         "tokens": sum(call.data["tokens"] for call in calls),
         "attempts": [event.data | {"files": event.files} for event in of_kind("attempt.finished")],

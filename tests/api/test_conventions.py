@@ -35,10 +35,11 @@ def test_a_quiet_projects_rows_are_found_behind_a_busy_ones(world, monkeypatch):
 
 def test_filters_narrow_a_list(world):
     first, second = world.rows(), world.rows(world.add_project())
-    for resource in ("runs", "phases", "attempts", "calls", "approvals", "policies", "notifications"):
+    for resource in ("runs", "policies", "notifications"):
         assert world.admin.results(f"{resource}/?project={first['projects']}") == [first[resource]]
     for resource in ("phases", "attempts", "calls", "approvals"):
-        assert world.admin.results(f"{resource}/?run={second['runs']}") == [second[resource]]
+        for query in (f"run={second['runs']}", f"project={second['projects']}"):
+            assert set(world.admin.results(f"{resource}/?{query}", "run")) == {second["runs"]}
     assert world.admin.results(f"calls/?attempt={first['attempts']}") == [first["calls"]]
     assert (
         world.admin.results("runs/?state=failed") == world.admin.results("events/?since=2999-01-01T00:00-17:10") == []

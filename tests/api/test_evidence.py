@@ -45,6 +45,8 @@ def test_a_bundle_verifies_elsewhere_with_the_public_key_alone_and_no_alteration
     statement = statement_of(bundle)
     assert statement["subject"][0]["digest"] == {"gitCommit": live.repo.tip()}
     assert bundle["artifacts"][statement["predicate"]["goal"]] == GOAL
+    assert statement["predicate"]["tree"] == live.repo.tip("HEAD^{tree}")
+    assert len(json.loads(bundle["artifacts"][statement["predicate"]["assessment"]])["evidence"]["fixed"]) == 2
     assert FIX in bundle["artifacts"].values()
 
     payload = b64decode(bundle["envelope"]["payload"])
