@@ -57,7 +57,7 @@ def _ask(
             completion = complete(provider.endpoint(), messages, call.max_tokens, cancelled)
     except ProviderError as error:
         if isinstance(error, PromptTooLong) and error.paid:
-            call.key += "/too-long"  # paid for, but never to be taken as this turn's reply
+            budget.set_aside(ModelCall.objects.filter(pk=call.pk), "too-long")
             budget.settle(call, provider, error.paid)
         else:
             budget.abandon(call, str(error), billed=error.billed)

@@ -4,15 +4,17 @@ import time
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from decimal import Decimal
+from functools import partial
 from typing import Any
 
-from django.db.models import F, Q, QuerySet, Sum
+from django.db.models import F, Q, QuerySet, Sum, Value
+from django.db.models.functions import Concat
 from django.utils import timezone
 
 from approvals.ledger.actors import Actor
 from approvals.ledger.append import writing
 from approvals.notifications import notify
-from runs.leases import Lease
+from runs.leases import Lease, patiently
 from runs.llm.messages import Completion
 from runs.llm.prices import Price
 from runs.models import Artifact, Attempt, ModelCall, Phase, Provider, Run
@@ -24,6 +26,7 @@ WARNING_SHARE = Decimal("0.8")
 # A reply with less room than this would only be cut off.
 SHORTEST_REPLY = 200
 WAIT_SECONDS = 0.1
+_SETTLED = ("state", "reply", "prompt_tokens", "completion_tokens", "cost", "cut_off", "estimated", "seconds")
 
 
 class BudgetExhausted(Exception):
@@ -149,15 +152,26 @@ def settle(call: ModelCall, provider: Provider, completion: Completion) -> None:
         call.cost = price.cost(completion.prompt_tokens, completion.completion_tokens, completion.cached_tokens)
     call.state, call.cut_off, call.estimated = ModelCall.State.ANSWERED, completion.cut_off, completion.estimated
     call.seconds = (timezone.now() - call.created_at).total_seconds()
+    patiently(partial(_store, call, completion.text))
+
+
+def _store(call: ModelCall, reply: str) -> None:
     with writing():
-        call.reply = Artifact.store(completion.text)
-        call.save()
+        call.reply = Artifact.store(reply)
+        unsettled = ModelCall.objects.filter(pk=call.pk).exclude(state=ModelCall.State.ANSWERED)
+        if not unsettled.update(**{name: getattr(call, name) for name in _SETTLED}):
+            return  # the last try was committed, though the connection broke
         for model, pk in ((Run, call.run_id), (Phase, call.phase_id), (Attempt, call.attempt_id)):
             model.objects.filter(pk=pk).update(tokens=F("tokens") + call.tokens, cost=F("cost") + call.cost)
         _note(call, reply=call.reply.digest, tokens=call.tokens, cost=str(call.cost))
         for cap in caps(call.run, call.phase):
             if cap.spent >= cap.limit * WARNING_SHARE:
                 warn(call.run, cap.name, f"The run has used {cap}.")
+
+
+def set_aside(calls: QuerySet[ModelCall], why: str) -> None:
+    """They stay on record and on the bill, but neither recovery nor a replay takes their replies."""
+    calls.exclude(key__endswith=f"/{why}").update(key=Concat("key", Value(f"/{why}")))
 
 
 def reassign(call: ModelCall, attempt: Attempt) -> None:
