@@ -135,7 +135,8 @@ def _examine(
         tree,
         category=spec.category,
         proof_deferred=assignment.proof_deferred,
-        review=partial(review, bench, replace(place, key=f"{place.key}/review"), task.goal, diff),
+        # An attempt that is made again may bring another patch, which a stored opinion must not cover.
+        review=partial(review, bench, replace(place, key=f"{place.key}/review-{tree.id}"), task.goal, diff),
     )
     return _conclude(attempt, assessment)
 
