@@ -3,18 +3,21 @@
 from decimal import Decimal
 from typing import Any
 
+from django.utils import timezone
+
 from approvals.errors import Conflict, Forbidden, Invalid, NotFound
 from approvals.ledger.actors import Actor
 from approvals.ledger.append import record, writing
 from approvals.models import ApprovalRequest
 from approvals.roles import Role, may, require
-from runs import lifecycle, rollout
+from runs import budget, lifecycle, rollout
 from runs.consent import facts_for
 from runs.leases import LEASED, revoke
-from runs.models import Artifact, Delivery, Phase, Run, StopSwitch
+from runs.models import Artifact, Attempt, Delivery, Phase, Run, StopSwitch
 from runs.outcomes import Ask
 from runs.policy import Count, Dollars, Seconds, raised
 from runs.schema import Goal, Schema
+from runs.transitions import move
 
 
 class Resumption(Schema):
@@ -84,10 +87,27 @@ def resume(actor: Actor, run_id: str, resumption: Resumption | None = None) -> R
         twin = Run.objects.filter(fingerprint=run.fingerprint, state__in=Run.LIVE, pk__gt=run.pk).first()
         if twin and run.state == Run.State.FAILED:
             raise Conflict(f"{twin} is already working on the same goal.")
+        if run.state == Run.State.FAILED:
+            run = _under_newest_policy(run, actor)
         if resumption.caps():
             _ask_for_budget(run, actor, resumption)
         else:
             carry_on(run, actor, resumption.guidance or "")
+    return run
+
+
+def _under_newest_policy(run: Run, actor: Actor) -> Run:
+    """The old one may be what failed, and a run that has ended must be no way back to weaker rules."""
+    newest = run.project.version
+    if run.version == newest or run.stage == Run.Stage.RELEASE or _is_merging(run):
+        return run
+    before = run.setup
+    move(run, "repinned", actor, facts={"policy_version": newest.number}, version=newest)
+    run = find_run(run.id)
+    if run.stage != Run.Stage.PREFLIGHT and any(
+        getattr(before, name) != getattr(run.setup, name) for name in ("branch", "test_command")
+    ):
+        raise Conflict(f"The project's branch or test command has changed since {run} began. Submit the goal again.")
     return run
 
 
@@ -109,19 +129,32 @@ def _ask_for_budget(run: Run, actor: Actor, resumption: Resumption) -> None:
 def carry_on(run: Run, actor: Actor, guidance: str, **fields: Any) -> None:
     """Wake a run where it stopped. Guidance about a finished result sends it back to the builder."""
     stage = Run.Stage.BUILD if run.stage == Run.Stage.WIND_UP else run.stage
-    if stage == Run.Stage.PREFLIGHT:
-        fields["version"] = run.project.version  # nothing was built under the old one, which may be what failed
-    elif stage == Run.Stage.ESTIMATE and guidance and run.planned_by:
+    _drop_unjudged_replies(run, guidance)
+    if stage == Run.Stage.ESTIMATE and guidance and run.planned_by:
         run.phases.all().delete()
         stage = Run.Stage.PLAN
-    elif stage in (Run.Stage.VERIFY, Run.Stage.DELIVER) and guidance and not (run.reverts_id or _is_merging(run)):
+    elif guidance and _is_built(run) and not (run.reverts_id or _is_merging(run)):
         rollout.add_rework(run, "Your change is already in the files. A person asks for more: follow their guidance.")
         stage, fields["commit"] = Run.Stage.BUILD, ""
-    if run.reason != "paused":
+    if guidance or run.reason != "paused":
         rollout.reopen(run, run.phases.exclude(state=Phase.State.PENDING), actor)
     if guidance:
         fields |= {"guidance": [*run.guidance, guidance], "facts": {"guidance": Artifact.store(guidance).digest}}
     lifecycle.wake(run, "resumed", actor, stage=stage, resumptions=run.resumptions + 1, **fields)
+
+
+def _is_built(run: Run) -> bool:
+    if run.stage == Run.Stage.BUILD:  # the last phase may have ended during a pause
+        return set(run.phases.values_list("state", flat=True)) == {Phase.State.SUCCEEDED}
+    return run.stage in (Run.Stage.VERIFY, Run.Stage.DELIVER)
+
+
+def _drop_unjudged_replies(run: Run, guidance: str) -> None:
+    """A stored reply would be used again: not one written before the guidance, nor one that kills its worker."""
+    calls = run.calls.filter(attempt__outcome=Attempt.Outcome.INTERRUPTED)
+    if guidance:
+        lifecycle.interrupt(run)
+    budget.set_aside(calls if guidance else calls.filter(phase__reason="crashed"), "superseded")
 
 
 def stop_everything(actor: Actor, reason: str = "") -> None:
@@ -134,6 +167,7 @@ def stop_everything(actor: Actor, reason: str = "") -> None:
         record("platform.stopped", actor, reason=Artifact.store(reason).digest)
         for run in Run.objects.filter(state__in=Run.LIVE).select_related("project"):
             lifecycle.interrupt(run)
+            Run.objects.filter(pk=run.pk).update(seconds=run.seconds_used, running_since=None)  # its clock stands
         for model in LEASED:
             revoke(model._default_manager.all())
 
@@ -142,4 +176,5 @@ def start_everything(actor: Actor) -> None:
     require(actor, Role.ADMIN)
     with writing():
         if StopSwitch.objects.all().delete()[0]:
+            Run.objects.filter(state=Run.State.RUNNING).update(running_since=timezone.now())
             record("platform.started", actor)

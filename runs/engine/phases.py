@@ -28,6 +28,10 @@ def work_on_phase(lease: Lease[Phase]) -> None:
         with lease.writing():
             move(phase, "started", state=Phase.State.RUNNING, base=phase.base or _current(phase).head)
     while phase.lease_until:
+        phase.run = _current(phase)
+        if phase.run.state not in Run.ACTIVE and not phase.accepted:  # paused
+            with lease.writing():
+                return lease.release(timezone.now())
         bench = Workbench(phase.run, lease, phase)
         if failure := guarded(bench, partial(_step, bench, lease)):
             with lease.writing():
@@ -75,8 +79,6 @@ def _attempt(bench: Workbench, lease: Lease[Phase], assignment: Assignment, star
             finish(lease, Phase.State.WAITING, reason="handed_over", detail=best.feedback)
         elif not phase.accepted and (failure := _reason_to_stop(bench, phase, [*history, best])):
             finish(lease, Phase.State.FAILED, reason=failure.reason, detail=failure.detail)
-        elif not phase.accepted and _current(phase).state not in Run.ACTIVE:
-            lease.release(timezone.now())  # paused
 
 
 def _builder(bench: Workbench, phase: Phase, *, last: bool = False) -> str | None:
