@@ -9,6 +9,7 @@ from django.utils import timezone
 from approvals.ledger.actors import SYSTEM, Actor
 from runs import lifecycle
 from runs.consent import facts_for
+from runs.leases import revoke
 from runs.models import Attempt, Phase, Run
 from runs.outcomes import Ask
 from runs.plans import MOST_PHASES, PhaseSpec
@@ -78,7 +79,7 @@ def phase_ended(run: Run, phase: Phase) -> None:
                 Phase.State.BLOCKED,
                 detail=f"It depends on {phase.key}, which failed.",
             )
-    if run.state in Run.ACTIVE:
+    if run.state == Run.State.RUNNING:  # one that is queued does this as it starts
         roll_out(run)
 
 
@@ -86,7 +87,9 @@ def roll_out(run: Run) -> None:
     """Queue the phases that may start. When none is left under way, the run moves on."""
     halted = _wave_has_failed(run)
     if halted:
-        move_phases(run, run.phases.filter(state=Phase.State.QUEUED), Phase.State.PENDING, wave=None)
+        queued = run.phases.filter(state=Phase.State.QUEUED)
+        revoke(queued)  # a worker may have claimed one, and be about to start it
+        move_phases(run, queued, Phase.State.PENDING, wave=None)
     active = run.phases.filter(state__in=Phase.ACTIVE).count()
     waiting = list(run.phases.filter(state=Phase.State.WAITING).order_by("id"))
     if not halted and not waiting:

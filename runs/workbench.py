@@ -97,7 +97,8 @@ class Workbench:
     def baseline(self, tree: Tree, command: str) -> Report:
         setup, policy = self.run.setup, self.policy
         conditions = [tree.id, command, self.environment.key, self.backend.name, setup.test_env, setup.services]
-        conditions += [policy.test_timeout, policy.memory_mb, policy.hidden_tests]
+        of_a_phase = bool(self.phase) and command != self.run.test_command
+        conditions += [policy.test_timeout, policy.memory_mb, policy.hidden_tests, of_a_phase]
         key = hashlib.sha256(json.dumps(conditions).encode()).hexdigest()
         if cached := Baseline.objects.filter(key=key).first():
             return Report.model_validate_json(cached.report)
@@ -105,7 +106,7 @@ class Workbench:
         self.doing("Running the tests on the base")
         if self.lease:
             tester.warm(tree)  # the next sandbox starts as this one ends
-        report = measure_baseline(tester, tree, policy.hidden_tests)
+        report = measure_baseline(tester, tree, policy.hidden_tests, tests_to_come=of_a_phase)
         report.output = storable(mask(report.output))
         Baseline.objects.bulk_create([Baseline(key=key, report=report.model_dump_json())], ignore_conflicts=True)
         return report

@@ -23,7 +23,9 @@ def verify(bench: Workbench) -> Next | Rework | Fail:
         assessment = accepted[0][1]  # this very tree was judged on this very base
     else:
         baseline = bench.baseline(base, run.test_command)
-        claim = claim_on(bench, base, baseline, still_to_fix(baseline, run.targets))
+        named = (each for phase, each in accepted if phase.spec.target_tests and not phase.spec.test_command)
+        fixed = [name for each in named for name in each.evidence.fixed]
+        claim = claim_on(bench, base, baseline, still_to_fix(baseline, list(dict.fromkeys(run.targets + fixed))))
         # Phases with commands of their own may hold all the proof there is.
         deferred = any(phase.spec.test_command and each.evidence.verdict == "proven" for phase, each in accepted)
         assessment = judge(bench, run.test_command, claim, tree, proof_deferred=deferred)
@@ -64,8 +66,8 @@ def _undone_by_later_phases(
 def _with_concerns_of_phases(final: Assessment, accepted: list[tuple[Phase, Assessment]]) -> Assessment:
     reasons = list(final.verdict.reasons)
     for phase, each in accepted:
-        reasons += [
-            f"Phase {phase.key}: {reason}" for reason in each.verdict.reasons if reason not in final.verdict.reasons
-        ]
+        # An approval is carried forward only while the concerns read the same.
+        place = "" if phase.kind == Phase.Kind.WHOLE else f"Phase {phase.key}: "
+        reasons += [place + reason for reason in each.verdict.reasons if reason not in final.verdict.reasons]
     verdict = Verdict(action="ask" if reasons else "accept", cause="", feedback="", reasons=reasons)
     return final.model_copy(update={"verdict": verdict, "opinions": [o for _, each in accepted for o in each.opinions]})

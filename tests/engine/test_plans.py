@@ -3,9 +3,14 @@ import re
 import threading
 
 import pytest
+from django.utils import timezone
 
 from runs.actions.control import resume
 from runs.actions.repeat import replay
+from runs.engine.phases import work_on_phase
+from runs.leases import Lease, LeaseLost
+from runs.models import Phase, Run
+from runs.rollout import roll_out
 from tests.support.platform import events
 from tests.support.repos import Repo, whole
 
@@ -167,3 +172,33 @@ def test_a_phase_stays_inside_its_allowed_paths(platform, tmp_path):
         repo, platform.model(write_part), "All parts.", [phases[0] | {"allowed_paths": ["lib/"]}], max_attempts=1
     )
     assert run.state == "failed" and "lib/" in run.detail
+
+
+def test_a_phases_command_may_name_the_test_file_that_it_is_to_write(platform, tmp_path):
+    repo = Repo(tmp_path / "app", {"SPEC.md": SPEC})
+    phases = [phase | {"test_command": f"python -m pytest -q test_{phase['key']}.py"} for phase in PLAN[:2]]
+    run = platform.build(repo, platform.model(build_app), "Build it.", phases)
+    assert run.state == "succeeded", run.detail
+
+
+def test_a_phases_targets_must_still_pass_on_the_final_tree(platform, tmp_path):
+    repo, phases = parts(tmp_path, 2)
+    phases[1] |= {"depends_on": ["p0"], "test_command": "python -m pytest -q test_part1.py"}
+    undo = whole("part0.py", "def twice(x):\n    return x * x\n")
+    model = platform.model(write_part, lambda prompt: write_part(prompt) + undo, "I cannot.")
+    project = platform.project(repo, model, max_attempts=1)
+    run = platform.settle(platform.submit(project, "All parts.", phases=phases, target_tests=["test_part1.py"]))
+    assert (run.state, repo.tip()) == ("failed", repo.start) and "test_part0.py" in model.prompts[-1]
+
+
+def test_a_phase_that_was_just_claimed_does_not_start_once_its_wave_has_failed(platform, tmp_path):
+    repo, phases = parts(tmp_path, 3)
+    run = platform.submit(platform.project(repo, platform.model("")), "All parts.", phases=phases)
+    Run.objects.update(state="running", stage="build", wave=1, due_at=None)
+    run.phases.update(state="failed", wave=1)
+    run.phases.filter(key="p2").update(state="queued", due_at=timezone.now())
+    lease = Lease.claim(Phase, run.phases.get(key="p2").pk)
+    roll_out(Run.objects.get())
+    with pytest.raises(LeaseLost):
+        work_on_phase(lease)
+    assert states(run)["p2"] == "pending"

@@ -34,10 +34,15 @@ class BaselineError(Exception):
     """No patch could be judged with this test command. The message gives the remedy."""
 
 
-def measure_baseline(tester: Tester, tree: Tree, hidden_tests: Sequence[str] = ()) -> Report:
-    """With hidden tests, the report's output and its visible failures come from a run that could not read them."""
+def measure_baseline(
+    tester: Tester, tree: Tree, hidden_tests: Sequence[str] = (), *, tests_to_come: bool = False
+) -> Report:
+    """With hidden tests, the report's output and its visible failures come from a run that could not read them.
+
+    With `tests_to_come`, the command may name a test file that the builder is yet to write.
+    """
     hidden = hidden_files(tree, hidden_tests)
-    report = _measure(tester, tree, quiet=bool(hidden))
+    report = _measure(tester, tree, quiet=bool(hidden), tests_to_come=tests_to_come)
     if hidden:
         visible = tester.run(without_hidden(tree, hidden, tester.suite.command))
         for name, case in report.cases.items():
@@ -51,9 +56,9 @@ def measure_baseline(tester: Tester, tree: Tree, hidden_tests: Sequence[str] = (
     return report
 
 
-def _measure(tester: Tester, tree: Tree, quiet: bool) -> Report:
+def _measure(tester: Tester, tree: Tree, quiet: bool, tests_to_come: bool) -> Report:
     report = tester.run(tree, Plan(retry=True), quiet=quiet)
-    _check_it_ran(tester, tree, report)
+    _check_it_ran(tester, tree, report, tests_to_come)
     # A test that passes at its second try may be flaky, or may have found a real fault in a first call.
     suspects = {name for name, passes in report.repeats.items() if any(passes)}
     flaky = {name for name in suspects if wavers(report.repeats[name])}
@@ -70,7 +75,7 @@ def wavers(passes: Sequence[bool]) -> bool:
     return True in passes and not all(passes[passes.index(True) :])
 
 
-def _check_it_ran(tester: Tester, tree: Tree, report: Report) -> None:
+def _check_it_ran(tester: Tester, tree: Tree, report: Report, tests_to_come: bool) -> None:
     command, timeout = tester.suite.command, tester.suite.timeout
     if report.problem:
         remedy = f"It may be held back by {_LANDLOCK}" if report.sandbox == "landlock" else "Correct `services`."
@@ -86,8 +91,12 @@ def _check_it_ran(tester: Tester, tree: Tree, report: Report) -> None:
     if list(report.cases) != [COMMAND] or report.exit_code == 0:
         return
     cause = _CANNOT_START.search(report.output)
-    if cause and "file or directory not found" in cause[0] and not any(map(is_test_path, tree.entries)):
-        report.cases.clear()  # no tests yet: the builder will add the first
+    if (
+        cause
+        and "file or directory not found" in cause[0]
+        and (tests_to_come or not any(map(is_test_path, tree.entries)))
+    ):
+        report.cases.clear()  # no tests yet: the builder will add them
     elif cause or report.exit_code in (126, 127):
         said = cause[0] if cause else report.output.strip().rpartition("\n")[2]
         raise BaselineError(
