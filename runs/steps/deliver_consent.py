@@ -19,6 +19,9 @@ def consent(bench: Workbench) -> ApprovalRequest | Ask | None:
     """The approval that covers the result, the request to make for one, or None where policy needs none."""
     run = bench.run
     concerns = Assessment.model_validate(run.assessment).verdict.reasons
+    refusals = ApprovalRequest.objects.filter(run=run.id, kind=KIND, state__in=("rejected", "changes_requested"))
+    if refusal := refusals.order_by("id").last():
+        concerns.append(f"A person turned down an earlier result of this run (request {refusal.pk}).")
     if not concerns and run.policy.merge != "approval":
         return None
     base, tree = bench.tree(run.base), bench.tree(run.head)

@@ -168,3 +168,22 @@ def test_a_policy_names_what_is_wrong_with_it(platform, repo):
         platform.project(repo, model, max_atempts=2)
     with pytest.raises(Invalid, match="no provider called nobody"):
         platform.project(repo, model, auditors=["nobody"])
+
+
+def test_an_approval_in_place_of_an_auditors_is_carried_over_an_unrelated_commit(platform, repo):
+    run = platform.build(repo, platform.model(FIX), auditors=[platform.model("No idea.").name])
+    repo.commit({"notes.txt": "later\n"})
+    assert platform.decide(run).state == "succeeded"
+
+
+def test_what_a_person_rejected_never_merges_by_itself(platform, repo):
+    run = platform.build(repo, platform.model(FIX), merge="approval")
+    platform.decide(run, "reject")
+    old = run.project.version
+    set_policy(platform.admin, run.project, old.setup, old.policy.model_copy(update={"merge": "auto"}))
+    change = ApprovalRequest.objects.get(kind="policy")
+    decide(platform.approver, change.pk, "approve", change.digest)
+    resume(platform.submitter, run.id)
+    assert (platform.settle(run).state, repo.tip()) == ("waiting", repo.start)
+    assert "turned down" in platform.pending(run).reasons[0]
+    assert platform.decide(run).state == "succeeded"
