@@ -9,6 +9,7 @@ TOPICS = (
     "attempts",
     "projects",
     "deliveries",
+    "learning",
     "events",
     "checkpoints",
     "policies",

@@ -11,7 +11,7 @@ from approvals.errors import NotFound
 from runs.admin.base import Pages
 from runs.admin.diffs import highlighted
 from runs.admin.routes import Route
-from runs.admin.runs import run_link
+from runs.admin.runs import run_crumbs, run_link
 from runs.admin.text import duration, url_of
 from runs.api.base import download
 from runs.models import Attempt
@@ -29,6 +29,9 @@ class Attempts(Pages[Attempt]):
 
     def rows(self, request: HttpRequest) -> QuerySet[Attempt]:
         return Attempt.objects.select_related("phase").defer("assessment")
+
+    def above(self, row: Attempt | None) -> list[tuple[str, str]]:
+        return run_crumbs(row.phase.run_id) if row else super().above(row)
 
     def attempt(self, attempt: Attempt) -> str:
         return str(attempt)

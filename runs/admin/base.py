@@ -79,6 +79,10 @@ class Pages(admin.ModelAdmin[Row]):
     def name_of(self, row: Row) -> str:
         return str(row)
 
+    def above(self, row: Row | None) -> list[tuple[str, str]]:
+        """The breadcrumbs that lead to a row."""
+        return [(url_of(self.model, "changelist"), self.list_title)]
+
     def list_context(self, request: HttpRequest) -> dict[str, Any]:
         return {}
 
@@ -159,10 +163,7 @@ class Pages(admin.ModelAdmin[Row]):
     def page(
         self, request: HttpRequest, template: str, title: str, row: Row | None = None, status: int = 200, **context: Any
     ) -> HttpResponse:
-        crumbs = [
-            (url_of(self.model, "changelist"), self.list_title),
-            *([(url_of(row), self.name_of(row))] if row else []),
-        ]
+        crumbs = self.above(row) + ([(url_of(row), self.name_of(row))] if row else [])
         shared = {"title": title, "row": row, "crumbs": crumbs, "back": crumbs[-1][0]}
         return render(request, template, self.admin_site.each_context(request) | shared | context, status=status)
 
@@ -185,7 +186,7 @@ class Pages(admin.ModelAdmin[Row]):
         return [(self._label(name), self.cell(row, name)) for name in map(str, self.fields or ())]
 
     def _label(self, name: str) -> str:
-        return str(capfirst(label_for_field(name, self.model, self)))
+        return str(capfirst(label_for_field(name, self.model, self))).removesuffix(" at")
 
     def _filtered(self, request: HttpRequest) -> tuple[QuerySet[Row], Any]:
         declared = dict(self.filters)

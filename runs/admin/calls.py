@@ -18,7 +18,7 @@ class Calls(Pages[ModelCall]):
     project_lookup = "project__name"
     menu = Menu("Audit", "forum")
     empty = "Each request to a model will be listed here, with its prompt, reply and cost."
-    list_display = ("key", "state", "in_run", "role", "model", "tokens", "spent", "created_at")
+    list_display = ("call", "state", "in_run", "model", "tokens", "spent", "created_at")
     filters = {"run": CharFilter("run__id", label="Run")}
     fields = (
         *("state", "in_run", "phase", "attempt", "role", "provider", "model", "prompt_tokens", "completion_tokens"),
@@ -29,6 +29,11 @@ class Calls(Pages[ModelCall]):
         *("completion_tokens", "estimated", "priced", "cost", "seconds", "created_at"),
     )
     detail_template = "admin/call.html"
+
+    def call(self, row: ModelCall) -> str:
+        return f"{row.get_role_display()} call {row.key}"
+
+    name_of = call
 
     @admin.display(description="Run")
     def in_run(self, call: ModelCall) -> str:

@@ -29,10 +29,7 @@ class ChannelForm(ActionForm):
             self.initial = forms.model_to_dict(self.row) | {"topics": topics.written(self.row.topics)}
 
     def save(self) -> Channel:
-        channel = self.row or Channel()
-        for name, value in self.cleaned_data.items():
-            setattr(channel, name, value)
-        return save_channel(channel, self.actor)
+        return save_channel(self.applied_to(self.row or Channel()), self.actor)
 
 
 @admin.register(Channel)

@@ -18,8 +18,8 @@ class Checkpoints(Pages[Checkpoint]):
     fields = ("covers", "at", "root_hash", "key", "to_keep")
     csv_fields = ("size", "root", "key", "signature", "at")
 
-    def covers(self, checkpoint: Checkpoint) -> str:
-        return f"Events 1 to {checkpoint.size:,}"
+    def covers(self, row: Checkpoint) -> str:
+        return f"Events 1 to {row.size:,}"
 
     name_of = covers
 

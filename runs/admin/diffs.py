@@ -128,5 +128,6 @@ def _rows(lines: Sequence[str], contents: Iterator[str]) -> Iterator[str]:
             old, new = int(hunk[1]), int(hunk[2])
         kind = _KINDS.get(line[:1], "hunk")
         in_old, in_new = kind in ("del", "same"), kind in ("add", "same")
-        yield f'<div class="{kind}"><i>{old if in_old else ""}</i><i>{new if in_new else ""}</i><code>{html}</code></div>'
+        numbers = f"<i>{old if in_old else ''}</i><i>{new if in_new else ''}</i>"
+        yield f'<div class="{kind}">{numbers}<code>{html}</code></div>'
         old, new = old + in_old, new + in_new

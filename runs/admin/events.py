@@ -1,6 +1,6 @@
 """The ledger: searching it, checking it and taking it away."""
 
-from datetime import UTC, date, datetime, time
+from datetime import UTC, date, datetime
 from typing import Any
 
 from django import forms
@@ -29,8 +29,8 @@ from runs.narration import narrate
 
 def _by_day(events: EventQuerySet, name: str, day: date) -> EventQuerySet:
     if name == "since":
-        return events.since(datetime.combine(day, time.min, UTC))
-    return events.before(datetime.combine(day, time.max, UTC))
+        return events.since(datetime.combine(day, datetime.min.time(), UTC))
+    return events.before(datetime.combine(day, datetime.max.time(), UTC))
 
 
 def _exact(label: str, example: str = "", **options: Any) -> CharFilter:
@@ -61,10 +61,11 @@ class Events(Pages[Event]):
     detail_template = "admin/event.html"
 
     def event(self, event: Event) -> str:
-        return str(event)
+        return format_html('<span class="unbroken">{}</span>', event)
 
+    @admin.display(description="Time (UTC)")
     def time(self, event: Event) -> str:
-        return format_html("<time>{}</time>", stamp(event.at))
+        return format_html("<time>{}</time>", stamp(event.at).removesuffix(" UTC"))
 
     @admin.display(description="Actor")
     def by(self, event: Event) -> str:

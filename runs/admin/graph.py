@@ -20,7 +20,7 @@ class Shape(NamedTuple):
     rows: int
 
 
-NAMED, SMALL = Shape(156, 32, 10, 40, 8), Shape(18, 18, 4, 26, 10)
+NAMED, SMALL = Shape(140, 32, 10, 32, 8), Shape(18, 18, 4, 26, 10)
 
 
 @dataclass

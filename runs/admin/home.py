@@ -58,6 +58,7 @@ def _figures(runs: Sequence[Any], days: Sequence[date]) -> dict[str, Any]:
         errors[exception if named else str(Attempt.Outcome(outcome).label)] += number
     return {
         "total": len(runs),
+        "ended": sum(run.state in ENDS for run in runs),
         "succeeded": sum(run.state == Run.State.SUCCEEDED for run in runs),
         "tokens": sum(run.tokens for run in runs),
         "cost": sum(run.cost for run in runs),

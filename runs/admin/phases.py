@@ -7,6 +7,7 @@ from django.http import HttpRequest
 from django_filters import CharFilter
 
 from runs.admin.base import Pages
+from runs.admin.runs import run_crumbs
 from runs.admin.text import code, duration
 from runs.models import Phase
 
@@ -22,6 +23,9 @@ class Phases(Pages[Phase]):
     fields = ("run", "state", "reason", "wave", "depends_on", "result", "tokens", "cost", "time_used")
     csv_fields = ("run", "key", "state", "reason", "wave", "attempts_made", "tokens", "cost", "seconds", "commit")
     detail_template = "admin/phase.html"
+
+    def above(self, row: Phase | None) -> list[tuple[str, str]]:
+        return run_crumbs(row.run_id) if row else super().above(row)
 
     def depends_on(self, phase: Phase) -> list[Phase]:
         return list(phase.needs.order_by("id"))

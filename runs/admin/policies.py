@@ -64,5 +64,8 @@ class Policies(Pages[PolicyVersion]):
         return [change.key for change in changes_in(version)]
 
     def detail_context(self, request: HttpRequest, row: PolicyVersion) -> dict[str, Any]:
-        requests = ApprovalRequest.objects.filter(run="", project=row.project.name, facts__policy_version=row.number)
+        # By kind alone, or SQLite reads every request of the project.
+        requests = ApprovalRequest.objects.filter(
+            kind="policy", facts__target=row.project.name, facts__policy_version=row.number
+        )
         return {"changes": changes_in(row), "settings": settings_of(row), "approval": requests.first()}

@@ -41,7 +41,7 @@ def progress_of(run: Run) -> dict[str, Any]:
 
 
 def _plan(run: Run, phases: list[Phase]) -> dict[str, Any]:
-    nodes = [Node(phase.key, phase.spec_values["depends_on"], phase.state, url_of(phase)) for phase in phases]
+    nodes = [Node(phase.key, phase.spec_values.get("depends_on", []), phase.state, url_of(phase)) for phase in phases]
     return {
         "graph": lay_out(nodes, run.estimate["critical_path"] if run.estimate else []),
         "tally": Counter(phase.state for phase in phases).most_common(),

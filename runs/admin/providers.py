@@ -33,8 +33,8 @@ class Providers(Pages[Provider]):
 
     @Action(label="Add a provider", roles=(Role.ADMIN,), on_row=False, form=ProviderForm, tone="primary")
     def add(self, request: HttpRequest, form: ProviderForm) -> Provider:
-        return save_provider(form.actor, Provider(**form.cleaned_data))
+        return save_provider(form.actor, form.applied_to(Provider()))
 
     @Action(label="Edit", submit="Save", roles=(Role.ADMIN,), form=ProviderForm)
     def edit(self, request: HttpRequest, form: ProviderForm) -> Provider:
-        return save_provider(form.actor, Provider(pk=form.row.pk, **form.cleaned_data))
+        return save_provider(form.actor, form.applied_to(form.row))

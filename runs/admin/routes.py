@@ -5,10 +5,12 @@ from dataclasses import dataclass
 from typing import Any, TypeVar
 
 from django import forms
+from django.db.models import Model
 
 from approvals.ledger.actors import Actor
 
 Method = TypeVar("Method", bound=Callable[..., Any])
+Row = TypeVar("Row", bound=Model)
 ANY_ROLE: tuple[str, ...] = ()
 
 
@@ -22,6 +24,12 @@ class ActionForm(forms.Form):
 
     def prepare(self) -> None:
         """Set choices and initial values that depend on the actor or the row."""
+
+    def applied_to(self, row: Row) -> Row:
+        """The row with the form's values, for an action to check and store."""
+        for name, value in self.cleaned_data.items():
+            setattr(row, name, value)
+        return row
 
 
 class Text(forms.CharField):
@@ -45,6 +53,8 @@ class Route:
     # Whether to offer the button. This is a courtesy: the action itself refuses.
     when: Callable[[Any, Actor], object] = lambda row, actor: True
     tone: str = ""
+
+    do_not_call_in_templates = True
 
     def __call__(self, method: Method) -> Method:
         method.route = self  # type: ignore[attr-defined]

@@ -21,7 +21,7 @@ from runs.admin.diffs import highlighted
 from runs.admin.progress import has_changes, progress_of, whole_diff
 from runs.admin.routes import Action, ActionForm, Route
 from runs.admin.starting import ResumeForm, RunForm, StopForm
-from runs.admin.text import NOTHING, code, duration, url_of, visible
+from runs.admin.text import NOTHING, code, duration, link, url_of, visible
 from runs.api.access import slow_request
 from runs.api.base import download
 from runs.evidence.commits import with_commit
@@ -34,6 +34,10 @@ SUBMITTERS, AUDITORS, ADMINS = (Role.SUBMITTER,), (Role.AUDITOR,), (Role.ADMIN,)
 
 def run_link(run_id: str) -> str:
     return format_html('<a href="{}">{}</a>', url_of(Run, pk=run_id), code(run_id)) if run_id else NOTHING
+
+
+def run_crumbs(run_id: str) -> list[tuple[str, str]]:
+    return [(url_of(Run, "changelist"), "Runs"), (url_of(Run, pk=run_id), f"Run {run_id}")]
 
 
 def _steers(run: Run, actor: Actor) -> bool:
@@ -61,7 +65,7 @@ class Runs(Pages[Run]):
         "commit": CharFilter(label="Commit", method=lambda runs, _, commit: with_commit(runs, commit)),
         "goal": CharFilter(label="Goal has", lookup_expr="icontains"),
     }
-    fields = ("project", "version", "submitter_name", "tested_by", "base_commit", "result", "score", "time_used")
+    fields = ("project", "policy_version", "submitter_name", "tested_by", "base_commit", "result", "score", "time_used")
     csv_fields = (
         *("id", "project__name", "goal", "state", "reason", "submitter_name", "base", "commit", "score", "tokens"),
         *("cost", "seconds", "created_at", "finished_at"),
@@ -71,6 +75,10 @@ class Runs(Pages[Run]):
     @admin.display(description="Goal")
     def what(self, run: Run) -> str:
         return format_html("{}<small>{}</small>", visible(run.title), run.id)
+
+    @admin.display(description="Policy")
+    def policy_version(self, run: Run) -> str:
+        return link(url_of(run.version), f"Version {run.version.number}")
 
     def tested_by(self, run: Run) -> str:
         return code(run.test_command)
@@ -96,7 +104,7 @@ class Runs(Pages[Run]):
         if "dry_run" not in request.POST:
             return submit(form.actor, project, plan, force=form.cleaned_data["force"])
         with slow_request():
-            context = {"form": form.with_plan_pasted(plan), "preview": preview(form.actor, project, plan)}
+            context = {"form": form, "preview": preview(form.actor, project, plan)}
         return self.page(request, "admin/start.html", "Start a run", action=self.routes()["add"], **context)  # type: ignore[arg-type]
 
     @Route(label="Changes", when=lambda run, actor: has_changes(run))

@@ -14,8 +14,8 @@ from runs.admin.schema_forms import Lines
 from runs.models import Project
 from runs.plans import SUFFIXES, Plan, read_plan
 
-# A pasted plan has no name to tell its format by. YAML reads JSON too.
-_TOML = re.compile(r"^(\[\[phases\]\]|(goal|phases)\s*=)", re.MULTILINE)
+# A pasted plan has no file name to tell its format by.
+_FORMATS = {"toml": r"(?m)^(\[\[phases\]\]|(goal|phases) *=)", "json": r'\A\s*[\[{]\s*["{]', "yaml": ""}
 EXAMPLE = """phases:
   - key: parser
     goal: Read the new format.
@@ -65,20 +65,15 @@ class RunForm(GoalForm):
             raise Invalid("Give the plan once: paste it or choose a file.")
         values: dict[str, Any] = {}
         if file:
-            values = read_plan(file.name, file.read()).stored()
+            values = read_plan(file.name, file.read()).model_dump(mode="json", exclude_defaults=True)
+            # A browser forgets the file when the form comes back, and the run must not then start without its plan.
+            self.data = dict(self.data.items()) | {"plan": json.dumps(values, indent=2, ensure_ascii=False)}
         elif pasted:
-            suffix = "toml" if _TOML.search(pasted) else "json" if pasted.lstrip().startswith(('{"', "{\n")) else "yaml"
+            suffix = next(suffix for suffix, sign in _FORMATS.items() if re.search(sign, pasted))
             values = read_plan(f"plan.{suffix}", pasted.encode()).stored()
         elif not given["goal"]:
             raise Invalid("Write a goal, or give a plan.")
         return Plan.parse(values | {name: given[name] for name in ("goal", "target_tests") if given[name]})
-
-    def with_plan_pasted(self, plan: Plan) -> "RunForm":
-        """A browser forgets a chosen file, and the run must not then start without its plan."""
-        if not self.files:
-            return self
-        text = json.dumps(plan.model_dump(mode="json", exclude_defaults=True), indent=2, ensure_ascii=False)
-        return RunForm(actor=self.actor, initial={name: self[name].data for name in self.fields} | {"plan": text})
 
 
 class ResumeForm(ActionForm):

@@ -118,7 +118,7 @@ def show(value: Any) -> SafeString:
         case int() | float():
             return visible(f"{value:,.12g}")
         case Decimal():
-            return visible(money(value))
+            return visible(money(value)) if value else NOTHING
         case datetime():
             return when(value)
         case Model() if admin.site.is_registered(type(value)):
