@@ -57,6 +57,13 @@ def task_for(bench: Workbench, assignment: Assignment, provider: Provider, histo
     """`history` holds the chosen attempts on this base, oldest first."""
     phase, claim, hidden = assignment.phase, assignment.claim, bench.policy.hidden_tests
     tree, report, failing = claim.base, claim.baseline, claim.targets
+    whole = provider.edit_form == Provider.EditForm.WHOLE
+    feedback = [attempt.feedback for attempt in history]
+    if whole and history and not _is_worth_repairing(history):
+        reason = (
+            "It failed the tests, and was undone." if history[-1].outcome == Attempt.Outcome.TESTS else feedback[-1]
+        )
+        history, feedback = [], [*[""] * (len(history) - 1), reason]
     if kept := next((attempt for attempt in reversed(history) if attempt.kept), None):
         evidence = Assessment.model_validate(kept.assessment).evidence
         evidence.report.output = kept.output.text if kept.output else ""
@@ -70,15 +77,23 @@ def task_for(bench: Workbench, assignment: Assignment, provider: Provider, histo
         failures=account(report, failing, hidden) if failing else "",
         targets=claim.targets,
         discarded=bench.tree(last.commit) if last and last.commit and not last.kept else None,
-        feedback=[attempt.feedback for attempt in history],
+        feedback=feedback,
         notes=_notes(bench, phase),
         needs_tests=not claim.targets and not assignment.proof_deferred,
         allowed_paths=phase.spec.allowed_paths,
         hidden_tests=hidden,
-        form="whole" if provider.edit_form == Provider.EditForm.WHOLE else "search",
+        form="whole" if whole else "search",
         window=window(bench, provider),
         approach=0,
         site_packages=bench.environment.site_packages,
+    )
+
+
+def _is_worth_repairing(history: Sequence[Attempt]) -> bool:
+    """A small model copies the code that it is shown, mistakes included. Unless it is getting on, it starts afresh."""
+    *earlier, last = (len(attempt.assessment["evidence"]["fixed"]) if attempt.assessment else 0 for attempt in history)
+    return history[-1].outcome in (Attempt.Outcome.SCORE, Attempt.Outcome.REVIEW) or (
+        history[-1].kept and last > max(earlier, default=0)
     )
 
 

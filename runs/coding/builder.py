@@ -1,6 +1,6 @@
 """One attempt of the built-in builder: a prompt, a few look-ups, and a reply turned into a patch."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Literal
@@ -18,6 +18,7 @@ from runs.coding.edits.draft import Draft
 from runs.coding.edits.forms import EditError, Reply
 from runs.coding.edits.parse import parse
 from runs.coding.prompts.render import render
+from runs.coding.proof.layout import is_test_path
 from runs.coding.secrets import mask
 from runs.llm.messages import Completion, Message
 from sandbox.git.tree import Change, Tree
@@ -44,6 +45,8 @@ class Task:
     # One for each earlier attempt, oldest first.
     feedback: Sequence[str] = ()
     notes: Sequence[str] = ()
+    # Lines about code that may be reused, each by a text that shows it to be in the prompt already.
+    reusable: Mapping[str, str] = field(default_factory=dict)
     needs_tests: bool = False
     allowed_paths: Sequence[str] = ()
     hidden_tests: Sequence[str] = ()
@@ -160,9 +163,10 @@ def _prompt(template: str, task: Task, files: Files, room: int) -> tuple[str, li
         "undone": clipped(undone_diff(files, task.discarded), min(share, 3000)),
         "feedback": _feedback(task, share),
         "approach": task.approach,
+        "only_source": "",
         "form": task.form if template == "task" else "",
     }
-    bare = render(template, overview=[], excerpts=[], **values)
+    bare = render(template, overview=[], excerpts=[], reusable=list(task.reusable.values()), **values)
     if room <= len(bare):
         return bare, []
     remarks = "\n".join([*task.feedback[-1:], *task.allowed_paths, "" if task.report.cases else failures])
@@ -172,11 +176,20 @@ def _prompt(template: str, task: Task, files: Files, room: int) -> tuple[str, li
     paths = paths if len(", ".join(paths)) < (room - len(bare)) // 3 else []
     room = min(room - len(bare) - len(", ".join(paths)), appetite(trail, len(task.feedback)))
     excerpts = choose(trail, room, whole_files=task.form == "whole")
-    return render(template, overview=paths, excerpts=excerpts, **values), excerpts
+    shown = "\n".join(map(str, excerpts)) if task.reusable else ""
+    unseen = [line for head, line in task.reusable.items() if head not in shown]
+    sources = [excerpt.path for excerpt in excerpts if not is_test_path(excerpt.path)]
+    # Small models copy an example's name, so there is one only where there is no choice of file.
+    values["only_source"] = sources[0] if len(sources) == 1 and not task.needs_tests else ""
+    return render(template, overview=paths, excerpts=excerpts, reusable=unseen, **values), excerpts
 
 
 def _feedback(task: Task, share: int) -> list[tuple[int, str]]:
     """The last in full and the two before it in brief, without repeating the failures that are shown anyway."""
     recent = list(enumerate(task.feedback, 1))[-3:]
     texts = [(n, text.replace(task.failures, "(see Failing now)") if task.failures else text) for n, text in recent]
-    return [(n, clipped(mask(text), share if n == len(task.feedback) else min(share // 4, 300))) for n, text in texts]
+    return [
+        (n, clipped(mask(text), share if n == len(task.feedback) else min(share // 4, 300)))
+        for n, text in texts
+        if text
+    ]

@@ -187,3 +187,8 @@ def test_binary_files_and_hidden_tests_cannot_be_edited(attempt):
 )
 def test_only_plain_statements_claim_a_file(attempt, prose, claimed):
     assert attempt(CALC, f"{prose}\n\n{FIX}").outcome.claimed == claimed
+
+
+def test_a_capitalised_name_stands_for_the_file_shown_only_if_the_code_is_a_version_of_it(attempt):
+    assert attempt(CALC, whole("Calc.py", FIXED)).texts == {"calc.py": FIXED}
+    assert attempt(CALC, whole("Calc.py", "X = 1\n")).texts == {"Calc.py": "X = 1\n"}

@@ -168,3 +168,9 @@ def test_each_bundled_program_goes_through_the_loop(platform, tmp_path, file):
     run = platform.build(repo, platform.model(solution), task["goal"])
     assert run.state == "succeeded", run.detail
     assert run.targets and all(repo.read(path) == text for path, text in task["solution"].items())
+
+
+def test_a_small_model_is_shown_its_own_code_only_while_it_makes_progress(platform, repo):
+    model = platform.model(MISS, MISS, FIX, edit_form="whole")
+    assert platform.build(repo, model).state == "succeeded"
+    assert [STILL_WRONG in prompt for prompt in model.prompts] == [False, True, False]

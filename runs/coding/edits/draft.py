@@ -168,7 +168,8 @@ class Draft:
         return len(lost) > max(len(unseen - {""}) // 2, 0 if seen else _BLIND_LINES)
 
     def _shown_as(self, name: str) -> dict[str, Source]:
-        paths = [path for path in self.shown if not name or path.endswith("/" + name)]
+        """The files shown that a name may stand for: models shorten names, and capitalise them."""
+        paths = [path for path in self.shown if not name or f"/{path}".lower().endswith(f"/{name}".lower())]
         return {path: source for path in paths if (source := self._current(path))}
 
     def _current(self, path: str) -> Source | None:
