@@ -7,7 +7,7 @@ from runs import budget
 from runs.assessment import Assessment
 from runs.coding.builder import Task
 from runs.coding.proof.account import account
-from runs.coding.proof.baseline import choose_targets
+from runs.coding.proof.baseline import BaselineError, choose_targets
 from runs.coding.proof.outcomes import Outcomes
 from runs.coding.proof.prove import Claim
 from runs.judging import claim_on, still_to_fix
@@ -33,7 +33,7 @@ def assignment_of(bench: Workbench, phase: Phase) -> Assignment:
     command, base = spec.test_command or run.test_command, bench.tree(phase.base)
     baseline = bench.baseline(base, command)
     if phase.kind == Phase.Kind.WHOLE:
-        targets = run.targets
+        targets = still_to_fix(baseline, run.targets) if run.resumptions else run.targets
     elif phase.kind == Phase.Kind.REWORK:
         targets = still_to_fix(baseline, spec.target_tests)
     elif spec.target_tests and all(map(Outcomes(baseline).passed, spec.target_tests)):
@@ -42,9 +42,27 @@ def assignment_of(bench: Workbench, phase: Phase) -> Assignment:
         targets = choose_targets(baseline, spec.target_tests, bench.policy.known_failures)
     else:
         targets = []
-    deferred = not targets and (phase.kind == Phase.Kind.REWORK or bool(run.targets))
+    deferred = not targets and (
+        phase.kind == Phase.Kind.REWORK or (phase.kind == Phase.Kind.PART and bool(run.targets))
+    )
     claim = claim_on(bench, base, baseline, targets, partial=phase.kind == Phase.Kind.PART)
     return Assignment(phase, command, claim, deferred)
+
+
+def met_by_earlier_phases(bench: Workbench, assignment: Assignment) -> bool:
+    """Whether the phase has targets of its own on the run's base, and none left on its own."""
+    spec = assignment.phase.spec
+    if (
+        assignment.phase.kind != Phase.Kind.PART
+        or assignment.claim.targets
+        or not (spec.target_tests or spec.test_command)
+    ):
+        return False
+    try:
+        at_first = bench.baseline(bench.tree(bench.run.base), assignment.command)
+        return bool(choose_targets(at_first, spec.target_tests, bench.policy.known_failures))
+    except BaselineError:
+        return False
 
 
 def window(bench: Workbench, provider: Provider) -> int:

@@ -94,19 +94,32 @@ class Workbench:
         workspaces = settings.HOME / "workspaces" / self.mirror.path.stem
         return Tester(self.backend, suite, workspaces, self.cancelled, self.lease.log if self.lease else None)
 
-    def baseline(self, tree: Tree, command: str) -> Report:
+    def _baseline_keys(self, tree: Tree, command: str) -> list[str]:
+        """The key for all runs, and that for this one until it is resumed."""
         setup, policy = self.run.setup, self.policy
         conditions = [tree.id, command, self.environment.key, self.backend.name, setup.test_env, setup.services]
-        of_a_phase = bool(self.phase) and command != self.run.test_command
-        conditions += [policy.test_timeout, policy.memory_mb, policy.hidden_tests, of_a_phase]
-        key = hashlib.sha256(json.dumps(conditions).encode()).hexdigest()
-        if cached := Baseline.objects.filter(key=key).first():
+        conditions += [policy.test_timeout, policy.memory_mb, policy.hidden_tests, self._is_a_phases(command)]
+        scopes = (conditions, [*conditions, self.run.id, self.run.resumptions])
+        return [hashlib.sha256(json.dumps(scope).encode()).hexdigest() for scope in scopes]
+
+    def _is_a_phases(self, command: str) -> bool:
+        return bool(self.phase) and command != self.run.test_command
+
+    def share_baseline(self) -> None:
+        """Only once a change is verified against it: until then its failures may be the machine's, and be mended."""
+        shared, own = self._baseline_keys(self.tree(self.run.base), self.run.test_command)
+        found = Baseline.objects.filter(key=own).values_list("report", flat=True)
+        Baseline.objects.bulk_create([Baseline(key=shared, report=report) for report in found], ignore_conflicts=True)
+
+    def baseline(self, tree: Tree, command: str) -> Report:
+        shared, key = self._baseline_keys(tree, command)
+        if cached := Baseline.objects.filter(key__in=(shared, key)).first():
             return Report.model_validate_json(cached.report)
         tester = self.tester(command)
         self.doing("Running the tests on the base")
         if self.lease:
             tester.warm(tree)  # the next sandbox starts as this one ends
-        report = measure_baseline(tester, tree, policy.hidden_tests, tests_to_come=of_a_phase)
+        report = measure_baseline(tester, tree, self.policy.hidden_tests, tests_to_come=self._is_a_phases(command))
         report.output = storable(mask(report.output))
         Baseline.objects.bulk_create([Baseline(key=key, report=report.model_dump_json())], ignore_conflicts=True)
         return report

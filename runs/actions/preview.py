@@ -24,7 +24,7 @@ class Preview:
 
 
 def preview(actor: Actor, project: Project, plan: Plan, **fields: Any) -> Preview:
-    """Takes as long as one run of the tests, unless this commit has been tested before."""
+    """Takes as long as one run of the tests, unless a change has been verified on this commit before."""
     run = draft(actor, project, plan, **fields)
     bench = Workbench(run)
     outcome = guarded(bench, lambda: preflight(bench, {phase.builder for phase in plan.phases if phase.builder}))

@@ -28,7 +28,7 @@ def revert(actor: Actor, run_id: str, **fields: Any) -> Run:
 def replay(actor: Actor, run_id: str, **fields: Any) -> Run:
     """A new run that is given the recorded replies, each phase on its recorded base, and must make the same tree."""
     original = find_run(run_id)
-    phases = list(original.phases.filter(state=Phase.State.SUCCEEDED).order_by("finished_at"))
+    phases = list(original.phases.filter(state=Phase.State.SUCCEEDED).exclude(accepted=None).order_by("finished_at"))
     if not original.commit or not phases:
         raise Conflict(f"{original} has no verified result of a builder to replay.")
     if original.purged:

@@ -7,7 +7,7 @@ from typing import Any
 from django.utils import timezone
 
 from runs import lifecycle, rollout
-from runs.briefing import Assignment, assignment_of
+from runs.briefing import Assignment, assignment_of, met_by_earlier_phases
 from runs.engine.attempts import attempt_round, store_round
 from runs.engine.failures import guarded
 from runs.learning import hooks as learning
@@ -31,7 +31,8 @@ def work_on_phase(lease: Lease[Phase]) -> None:
         phase.run = _current(phase)
         if phase.run.state not in Run.ACTIVE and not phase.accepted:  # paused
             with lease.writing():
-                return lease.release(timezone.now())
+                lease.release(timezone.now())
+            return
         bench = Workbench(phase.run, lease, phase)
         if failure := guarded(bench, partial(_step, bench, lease)):
             with lease.writing():
@@ -67,6 +68,7 @@ def _attempt(bench: Workbench, lease: Lease[Phase], assignment: Assignment, star
     history = list(phase.attempts.filter(chosen=True, base=phase.base).order_by("id"))
     attempts = attempt_round(bench, assignment, bench.provider(_builder(bench, phase)), history)
     best = attempts[0]
+    needless = best.outcome == Attempt.Outcome.UNUSABLE and met_by_earlier_phases(bench, assignment)
     with lease.writing():
         store_round(bench, attempts)
         if len(attempts) < bench.policy.candidates:
@@ -78,7 +80,10 @@ def _attempt(bench: Workbench, lease: Lease[Phase], assignment: Assignment, star
         if best.outcome == Attempt.Outcome.HANDED_OVER:
             finish(lease, Phase.State.WAITING, reason="handed_over", detail=best.feedback)
         elif not phase.accepted and (failure := _reason_to_stop(bench, phase, [*history, best])):
-            finish(lease, Phase.State.FAILED, reason=failure.reason, detail=failure.detail)
+            if needless:
+                finish(lease, Phase.State.SUCCEEDED, detail="Its tests passed already, and its builder made no edit.")
+            else:
+                finish(lease, Phase.State.FAILED, reason=failure.reason, detail=failure.detail)
 
 
 def _builder(bench: Workbench, phase: Phase, *, last: bool = False) -> str | None:

@@ -37,7 +37,8 @@ def verify(bench: Workbench) -> Next | Rework | Fail:
             )
         if undone := _undone_by_later_phases(bench, accepted, assessment):
             return undone
-        assessment = _with_concerns_of_phases(assessment, accepted)
+        assessment = _with_concerns_of_phases(assessment, accepted, [each for each in phases if not each.accepted])
+    bench.share_baseline()
     stored = assessment.stored()
     fields = {"commit": run.head, "assessment": stored, "score": assessment.score.total}
     facts = {"tree": tree.id, "evidence": assessment.evidence.verdict}
@@ -63,8 +64,10 @@ def _undone_by_later_phases(
     return None
 
 
-def _with_concerns_of_phases(final: Assessment, accepted: list[tuple[Phase, Assessment]]) -> Assessment:
-    reasons = list(final.verdict.reasons)
+def _with_concerns_of_phases(
+    final: Assessment, accepted: list[tuple[Phase, Assessment]], idle: list[Phase]
+) -> Assessment:
+    reasons = [*final.verdict.reasons, *(f"Phase {phase.key} changed nothing. {phase.detail}" for phase in idle)]
     for phase, each in accepted:
         # An approval is carried forward only while the concerns read the same.
         place = "" if phase.kind == Phase.Kind.WHOLE else f"Phase {phase.key}: "

@@ -202,3 +202,20 @@ def test_a_phase_that_was_just_claimed_does_not_start_once_its_wave_has_failed(p
     with pytest.raises(LeaseLost):
         work_on_phase(lease)
     assert states(run)["p2"] == "pending"
+
+
+def test_a_phase_whose_work_an_earlier_one_did_goes_to_a_person_and_fails_nothing(platform, tmp_path):
+    repo, phases = parts(tmp_path, 2)
+    model = platform.model(write_part("Write <part0>") + write_part("Write <part1>"), "That is done already.")
+    run = platform.build(repo, model, "All parts.", phases, max_attempts=1)
+    assert run.reason == "merge_approval" and "Phase p1 changed nothing" in run.detail
+    assert platform.decide(run).state == "succeeded"
+    assert platform.settle(replay(platform.admin, run.id)).state == "succeeded"
+
+
+def test_a_phase_whose_tests_never_failed_is_not_excused(platform, tmp_path):
+    repo, phases = parts(tmp_path, 1)
+    repo.commit({"test_old.py": "def test_old():\n    assert 2 > 1\n"})
+    phases.append({"key": "more", "goal": "Add more.", "test_command": "python -m pytest -q test_old.py"})
+    run = platform.build(repo, platform.model(write_part, "I cannot."), "All parts.", phases, max_attempts=1)
+    assert states(run) == {"p0": "succeeded", "more": "failed"}

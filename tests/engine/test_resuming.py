@@ -9,11 +9,12 @@ from approvals.models import ApprovalRequest
 from runs.actions.control import Resumption, pause, resume, start_everything, stop_everything
 from runs.actions.decide import decide
 from runs.actions.projects import set_policy
+from runs.coding.proof.baseline import measure_baseline
 from runs.engine import phases
 from runs.models import ModelCall, Run
 from sandbox.backends.protocol import SandboxError
 from tests.support.platform import events
-from tests.support.repos import FIX, FIXED, MISS, whole
+from tests.support.repos import BROKEN, FIX, FIXED, MISS, whole
 
 DOCUMENTED = FIXED.replace(":\n", ':\n    """The sum."""\n')
 GUIDANCE = Resumption(guidance="Add a docstring.")
@@ -101,3 +102,16 @@ def test_time_under_the_stop_switch_does_not_count_against_a_run(platform, repo,
     start_everything(platform.admin)
     run.refresh_from_db()
     assert 100 <= run.seconds_used < 1000
+
+
+@pytest.mark.parametrize("anew", [False, True])
+def test_tests_that_failed_for_want_of_something_on_the_machine_prove_nothing_later(platform, repo, monkeypatch, anew):
+    def on_a_broken_machine(tester, tree, *rest, **options):
+        return measure_baseline(tester, tree.with_files({"calc.py": BROKEN.encode()}), *rest, **options)
+
+    tip, model = repo.commit({"calc.py": FIXED}), platform.model("I cannot.", whole("calc.py", DOCUMENTED))
+    with monkeypatch.context() as patch:
+        patch.setattr("runs.workbench.measure_baseline", on_a_broken_machine)
+        run = platform.build(repo, model, max_attempts=1)
+    run = platform.settle(platform.submit(run.project) if anew else resume(platform.submitter, run.id))
+    assert "unproven" in run.detail and repo.tip() == tip
