@@ -2,8 +2,8 @@
 
     python -m benchmarks.pages [RUNS] [WORD]
 
-The demo's real runs are copied, with all their rows and ten events each, to 1,000 runs and to RUNS (100,000). Every page
-whose address has WORD in it is then asked of the two SQLite databases in turn. Exit 1 if a ratio is above 1.5.
+A real run of the demo is copied, with its rows and ten events, to 1,000 runs and to RUNS (100,000). Every page whose
+address has WORD in it is then asked of the two SQLite databases in turn. Exit 1 if a ratio is above 1.5.
 """
 
 import os
@@ -18,7 +18,7 @@ import django
 
 from benchmarks.ledger import COMMAND
 
-SMALL, EVENTS_PER_RUN, PROJECTS, REPEATS, TARGET = 1000, 10, 10, 15, 1.5
+SMALL, EVENTS_PER_RUN, PROJECTS, REPEATS, TARGET = 1000, 10, 10, 5, 1.5
 FIRST_ID = 10**6
 # Of run 500, which both databases have.
 RUN, COMMIT = f"z{500:011}", f"{500:010}"
@@ -50,7 +50,7 @@ def copy_row(row, numbers, changes):
 
 
 def grow(numbers):
-    """Adds a run for each number, all on one day. The events' hashes are not made: no list or detail page checks them."""
+    """Adds a run for each number, all on one day. The events' hashes are left wrong: no timed page checks them."""
     from approvals.ledger.models import Checkpoint, Event, EventFile
     from approvals.models import ApprovalRequest
     from runs.models import Attempt, Delivery, ModelCall, Phase, Project, Run

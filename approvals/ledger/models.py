@@ -13,6 +13,8 @@ from django.db import models
 from approvals.ledger import encoding, merkle
 from approvals.ledger.signing import SignedRoot
 
+FEW_EVENTS = 5000
+
 
 class EventQuerySet(models.QuerySet["Event"]):
     def within(self, projects: Collection[str] | None) -> Self:
@@ -20,7 +22,11 @@ class EventQuerySet(models.QuerySet["Event"]):
         return self if projects is None else self.filter(project__in=projects)
 
     def touching(self, path: str) -> Self:
-        return self.filter(pk__in=EventFile.objects.filter(path=encoding.storable(path)).values("event"))
+        named = EventFile.objects.filter(path=encoding.storable(path))
+        # Events of a file that is named often are soon met in order, with no need to collect them all first.
+        if named[FEW_EVENTS:].exists():
+            return self.filter(models.Exists(named.filter(event=models.OuterRef("pk"))))
+        return self.filter(pk__in=named.values("event"))
 
     # Time never runs backwards on the ledger, so a date is a bound on the id, which ends every index.
     def since(self, moment: datetime) -> Self:

@@ -25,6 +25,7 @@ from approvals.spreadsheet import csv_lines
 from runs.admin.routes import ANY_ROLE, Action, Route
 from runs.admin.text import badge, show, url_of
 from runs.api.base import download
+from runs.api.pages import rows_after
 from runs.models import Project
 
 Row = TypeVar("Row", bound=Model)
@@ -204,9 +205,10 @@ class Pages(admin.ModelAdmin[Row]):
     @Route(on_row=False)
     def changelist(self, request: HttpRequest) -> HttpResponse:
         rows, form = self._filtered(request)
-        if before := request.GET.get("before"):
-            rows = rows.filter(pk__lt=self._key(before))
-        found = list(rows.order_by("-pk")[: self.list_per_page + 1])
+        before = request.GET.get("before") and self._key(request.GET["before"])
+        by_project = bool(request.GET.get("project")) or visible_projects(request.user) is not None
+        joined = by_project and "__" in (self.project_lookup or "")
+        found = rows_after(rows, before, self.list_per_page + 1, newest_first=True, joined=joined)
         names = [str(name) for name in self.list_display]
         heads = [self._label(name) for name in names]
         context = {

@@ -15,7 +15,7 @@ from runs.models import ModelCall
 
 @admin.register(ModelCall)
 class Calls(Pages[ModelCall]):
-    project_lookup = "project__name"
+    project_lookup = "run__project__name"  # by its own project, SQLite would sort all that project's calls
     menu = Menu("Audit", "forum")
     empty = "Each request to a model will be listed here, with its prompt, reply and cost."
     list_display = ("call", "state", "in_run", "model", "tokens", "spent", "created_at")

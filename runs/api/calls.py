@@ -25,7 +25,7 @@ class CallDetailSerializer(CallSerializer):
 
 
 class CallFilter(filters.FilterSet):  # type: ignore[misc]
-    project = filters.CharFilter("project__name")
+    project = filters.CharFilter("run__project__name")
     run = filters.CharFilter("run_id")
     attempt = IdFilter("attempt__id")
     role = filters.ChoiceFilter(choices=ModelCall.Role.choices)
@@ -39,5 +39,5 @@ class Calls(ExportableResource[ModelCall]):
     serializer_class = CallSerializer
     detail_serializer_class = CallDetailSerializer
     filterset_class = CallFilter
-    project_lookup = "project__name"
+    project_lookup = "run__project__name"  # by its own project, SQLite would sort all that project's calls
     order = "oldest"

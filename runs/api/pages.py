@@ -33,28 +33,31 @@ class PageQuery(Query):
     order: Literal["oldest", "newest", ""] = Field(default="", description="Which come first.")
 
 
+def rows_after(queryset: Any, cursor: object, size: int, newest_first: bool, *, joined: bool) -> list[Any]:
+    """`joined` says that the rows are chosen by a project whose name is in another table."""
+
+    def ahead(rows: Any) -> Any:
+        rows = rows.filter(**{"pk__lt" if newest_first else "pk__gt": cursor}) if cursor else rows
+        return rows.order_by("-pk" if newest_first else "pk")
+
+    if joined:
+        # The database would sort all of a project's rows. A busy project fills its page from the nearest ones.
+        nearest = ahead(queryset.model._default_manager.values("pk"))[: size * NEAREST_PAGES]
+        if len(rows := list(ahead(queryset).filter(pk__in=nearest)[:size])) == size:
+            return rows
+    return list(ahead(queryset)[:size])
+
+
 class CursorPages(BasePagination):
     next_url: str | None = None
 
     def paginate_queryset(self, queryset: Any, request: Request, view: Any = None) -> list[Any]:
         query = PageQuery.parse(request.query_params.dict())
-        newest_first, size = (query.order or view.order) == "newest", query.limit + 1
-
-        def ahead(rows: Any) -> Any:
-            if query.cursor:
-                try:
-                    rows = rows.filter(**{"pk__lt" if newest_first else "pk__gt": query.cursor})
-                except (ValueError, ValidationError):
-                    raise Invalid("cursor: take it from `next` of the page before.") from None
-            return rows.order_by("-pk" if newest_first else "pk")
-
-        rows = []
-        if view.joins_to_filter():
-            # The database would sort all of a project's rows. A busy project fills its page from the nearest ones.
-            nearest = ahead(queryset.model._default_manager.values("pk"))[: size * NEAREST_PAGES]
-            rows = list(ahead(queryset).filter(pk__in=nearest)[:size])
-        if len(rows) < size:
-            rows = list(ahead(queryset)[:size])
+        newest_first = (query.order or view.order) == "newest"
+        try:
+            rows = rows_after(queryset, query.cursor, query.limit + 1, newest_first, joined=view.joins_to_filter())
+        except (ValueError, ValidationError):
+            raise Invalid("cursor: take it from `next` of the page before.") from None
         if len(rows) > query.limit:
             self.next_url = replace_query_param(request.build_absolute_uri(), "cursor", rows[-2].pk)
         return rows[: query.limit]
