@@ -45,6 +45,7 @@ SENTENCES: dict[str, Callable[[dict[str, Any]], str]] = {
     "run.estimated": lambda data: f"Estimate: {count(data['tokens'], 'token')} for {count(data['phases'], 'phase')}.",
     "run.wave_started": lambda data: f"Wave {data['wave']} starts.",
     "attempt.started": lambda data: f"{_attempt(data)}: asking {data['model']}.",
+    "pattern.shown": lambda data: f"Pattern {data['pattern']}, a lesson from earlier work, goes into the prompt.",
     "attempt.finished": _judged,
     "attempt.interrupted": lambda data: f"{_attempt(data)} was interrupted.",
     "phase.succeeded": _of_plan("{phase}: done."),

@@ -6,11 +6,14 @@ from approvals.models import ApprovalRequest
 from runs import lifecycle
 from runs.actions.control import carry_on, find_run
 from runs.actions.projects import settle_policy
+from runs.learning import hooks as learning
 from runs.models import Run
 
 
 def decide(actor: Actor, request_id: int, decision: str, digest: str, comment: str = "") -> ApprovalRequest:
-    return requests.decide(request_id, actor, decision, digest, comment, settle)  # type: ignore[arg-type]
+    request = requests.decide(request_id, actor, decision, digest, comment, settle)  # type: ignore[arg-type]
+    learning.after_decision(request)
+    return request
 
 
 def settle(request: ApprovalRequest, actor: Actor) -> None:
@@ -19,6 +22,7 @@ def settle(request: ApprovalRequest, actor: Actor) -> None:
         return settle_policy(request, actor)
     run = find_run(request.run)
     comment = "\n".join(each.comment for each in request.decisions.order_by("id") if each.comment)
+    learning.request_settled(run, request, actor)
     if request.state == "expired":
         lifecycle.end(
             run, Run.State.FAILED, "approval_expired", "Nobody decided in time. Resume the run to ask again.", actor

@@ -19,6 +19,7 @@ from approvals.requests import open_request
 from approvals.roles import Role, person_of, require
 from runs.delivery.github.client import is_github_address
 from runs.delivery.repository import RepositoryError, default_branch, is_local, locate
+from runs.learning import patterns, surveys
 from runs.models import Artifact, PolicyVersion, Project, Provider
 from runs.policy import Difference, Policy, Setup, differences
 
@@ -143,6 +144,10 @@ def _propose(actor: Actor, version: PolicyVersion, weakened: list[Difference]) -
 
 
 def _adopt(version: PolicyVersion, actor: Actor, **facts: Any) -> None:
+    hidden_tests = version.policy.hidden_tests
+    if version.previous and version.previous.policy.hidden_tests != hidden_tests:
+        patterns.hide(version.project, hidden_tests)
+        surveys.hide(version.project, hidden_tests)
     version.project.current = version
     version.project.save(update_fields=["current"])
     _set_state(version, PolicyVersion.State.ADOPTED, actor, **facts)

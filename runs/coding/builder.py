@@ -110,7 +110,7 @@ def propose(task: Task, ask: Callable[[list[Message]], Completion]) -> Edited | 
 def traced(task: Task, tester: Tester) -> Task:
     """The task with what its failing tests call. That costs a short test run, so only where not all code fits."""
     files = Files(task.tree, task.hidden_tests)
-    trail = Trail(files, gather(files, task.goal, task.report, task.targets, "", {}))
+    trail = _plain_trail(task, files)
     if trail.code_size <= appetite(trail, len(task.feedback)):
         return task
     plan = trace_plan(files, trail.clues, task.report)
@@ -120,6 +120,16 @@ def traced(task: Task, tester: Tester) -> Task:
 def brief(task: Task) -> str:
     """The task file for an outside agent, which reads the code for itself."""
     return _prompt("agent", task, Files(task.tree, task.hidden_tests), 0)[0]
+
+
+def code_tokens(task: Task) -> int:
+    """About how much code the first prompt shows, without the cost of choosing it."""
+    trail = _plain_trail(task, Files(task.tree, task.hidden_tests))
+    return min(min(trail.code_size, appetite(trail, 0)) // characters(1), task.window)
+
+
+def _plain_trail(task: Task, files: Files) -> Trail:
+    return Trail(files, gather(files, task.goal, task.report, task.targets, "", {}))
 
 
 def _outcome(task: Task, reply: Reply, lookup: Lookup) -> Edited | HandedOver | None:

@@ -8,6 +8,7 @@ from django.utils import timezone
 
 from runs import lifecycle, rollout
 from runs.engine.failures import guarded
+from runs.learning import hooks as learning
 from runs.leases import Lease
 from runs.models import Phase, Run
 from runs.outcomes import Ask, Done, Fail, Hold, Later, Next, Outcome, Planned, Rework
@@ -49,6 +50,7 @@ def work_on_run(lease: Lease[Run]) -> None:
         bench = Workbench(run, lease)
         timed = run.stage not in (Stage.DELIVER, Stage.RELEASE, Stage.WIND_UP)
         outcome = guarded(bench, partial(STEPS[run.stage], bench), timed=timed)
+        learning.after_step(bench, outcome)
         with lease.writing():
             _record(lease, outcome)
             _build_if_ready(lease)

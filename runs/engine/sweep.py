@@ -14,6 +14,7 @@ from runs.actions.decide import settle
 from runs.engine.errands import run_errands, sweep_sandboxes
 from runs.engine.housekeeping import keep_house
 from runs.engine.recovery import recover_overdue
+from runs.learning.hooks import index_for
 from runs.leases import LEASED, claimable
 from runs.models import WorkerHost
 from runs.threads import closing
@@ -41,6 +42,7 @@ CHORES = [
     _Chore(checkpoint, timedelta(seconds=5)),
     _Chore(send_due, timedelta(seconds=2)),
     _Chore(run_errands, timedelta(seconds=1)),
+    _Chore(lambda: index_for(seconds=1), timedelta(seconds=2)),
     _Chore(sweep_sandboxes, timedelta(minutes=5)),
     _Chore(keep_house, timedelta(hours=1)),
 ]

@@ -42,7 +42,8 @@ def _task(problem: Mapping[str, str]) -> Task:
     imports = "import pytest\n\n" * any("pytest." in check for check in checks) + f"from solution import {name}\n"
     visible = imports + "".join(f"\n\ndef test_{name}_{n}():\n    {check}\n" for n, check in enumerate(checks, 1))
     # The benchmark's tests use the prompt's helpers, which the solution must not be able to replace.
-    held_out = f"import solution\n{prompt}\n{problem['test']}\n\n{name} = solution.{name}\n"
+    answer = "from solution import solution" if name == "solution" else f"{name} = solution.{name}"
+    held_out = f"import solution\n{prompt}\n{problem['test']}\n\n{answer}\n"
     return Task(
         goal=f"Write the body of `{name}` in solution.py, as its docstring describes.",
         files={"solution.py": f"{prompt.strip()}\n    raise NotImplementedError\n", "test_solution.py": visible},
@@ -58,8 +59,8 @@ def examples(name: str, prompt: str) -> dict[str, object]:
         for start in re.finditer(rf"(?<!def )\b{name} ?\(", prompt):
             text = prompt[start.start() :]
             call, end = next(_calls(text), ("", 0))
-            if call and (gives := _GIVES.match(text, end)):
-                found |= {call: value for value in _result(text[gives.end() :])}
+            if call and (gives := _GIVES.match(text, end)) and (values := _result(text[gives.end() :])):
+                found[call] = values[0]
     return found
 
 

@@ -6,9 +6,9 @@ from collections.abc import Sequence
 from importlib.resources import files
 from importlib.resources.abc import Traversable
 from pathlib import Path
-from typing import Self
+from typing import Annotated, Any, Self
 
-from pydantic import Field, model_validator
+from pydantic import BeforeValidator, Field, model_validator
 
 from approvals.errors import Invalid
 from runs.schema import Goal, Line, Schema
@@ -17,14 +17,23 @@ from sandbox.git.tree import check_path
 MOST_BYTES = 5_000_000
 
 
+def _quoted_names(files: Any) -> Any:
+    if isinstance(files, dict) and any(isinstance(text, dict) for text in files.values()):
+        raise ValueError('put the name of each file in quotes, as in "calc.py" = ...')
+    return files
+
+
+Files = Annotated[dict[str, str], BeforeValidator(_quoted_names)]
+
+
 class Task(Schema):
     goal: Goal
-    files: dict[str, str] = Field(min_length=1)
+    files: Files = Field(min_length=1)
     test_command: Line = "python -m pytest -q"
     # Tests that are never in the repository. They are run on the result, and decide.
-    held_out: dict[str, str] = {}
+    held_out: Files = {}
     # A known answer, for whoever maintains the task. An evaluation does not read it.
-    solution: dict[str, str] = {}
+    solution: Files = {}
 
     @model_validator(mode="after")
     def _paths_fit_a_repository(self) -> Self:

@@ -8,6 +8,8 @@ from runs.models import Pattern, PatternCue
 
 # Goals that have this share of their words in common are about the same thing.
 SAME_TOPIC = 0.5
+# And messages that have this share, and quote the same names, say the same.
+SAME_MESSAGE = 0.75
 # Among patterns that fit equally, a person's word comes first.
 _KIND_BONUS = {Pattern.Kind.COMMENT.value: 0.5, Pattern.Kind.FIX.value: 0.2, Pattern.Kind.WARNING.value: 0.0}
 _PIN_BONUS = 1.0
@@ -51,7 +53,10 @@ def _cues(situation: Situation, broad: bool) -> Iterator[str]:
     if error := situation.error_class:
         yield f"signature {error} {situation.signature}"
         yield from (f"subject {error} {subject}" for subject in situation.subjects)
-        yield from (f"shape {error} {situation.shape} {path}" for path in situation.files[:1])
+        if situation.is_telling:
+            # A message that differs in a word or two still has its beginning or its end.
+            words = situation.shape.split()
+            yield from (f"part {error} {situation.names} {part}" for part in (words[:2], words[-2:]))
     if broad:
         yield from (f"file {path}" for path in situation.files)
         yield from (f"word {word}" for word in situation.words)
@@ -63,17 +68,17 @@ def _fit(pattern: Pattern, now: Situation) -> float:
     topic, files = _overlap(then.words, now.words), _overlap(then.files, now.files)
     subjects = _overlap(then.subjects, now.subjects)
     error = bool(now.error_class) and then.error_class == now.error_class
-    shape = error and then.shape == now.shape
-    signature = error and then.signature == now.signature
+    likeness = _overlap(set(then.shape.split()), set(now.shape.split())) if error else 0
+    same_shape = error and then.shape == now.shape
+    same_message = (same_shape or likeness >= SAME_MESSAGE) and then.names == now.names
     same_topic = topic >= SAME_TOPIC and len(set(then.words) & set(now.words)) >= min(2, len(now.words))
     applies = (
-        (signature and now.is_telling)
-        or (error and subjects and (shape or same_topic))
-        or (shape and now.is_telling and then.files[:1] == now.files[:1] and files)
+        (same_message and now.is_telling)
+        or (error and subjects and (same_shape or likeness >= SAME_TOPIC or same_topic))
         or (_is_broad(pattern) and same_topic)
         or (pattern.kind == Pattern.Kind.COMMENT and files)
     )
-    return 2 * signature + shape + 2 * subjects + files + topic if applies else 0
+    return 2 * same_message + likeness + 2 * subjects + files + topic if applies else 0
 
 
 def _standing(pattern: Pattern) -> float:

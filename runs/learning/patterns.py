@@ -1,20 +1,22 @@
-"""Keeping patterns: learning them from a phase, merging duplicates, and scoring them. All under the write lock."""
+"""Keeping patterns: learning them from a phase, merging duplicates, and scoring them."""
 
 import hashlib
 import json
+from collections.abc import Sequence
 from dataclasses import asdict, replace
 from typing import Any
 
-from django.db.models import F, QuerySet
+from django.db.models import F, Q, QuerySet
 from django.db.models.functions import Greatest
 
 from approvals.ledger.actors import SYSTEM, Actor
-from approvals.ledger.append import record
+from approvals.ledger.append import record, writing
 from runs.assessment import cleaned
+from runs.coding.proof.layout import hidden_matcher
 from runs.learning import wording
 from runs.learning.matching import reindex, situation_of
 from runs.learning.situation import MOST_FILES, Situation
-from runs.models import Artifact, Attempt, Encounter, Pattern, PatternSource, Phase, Run
+from runs.models import Artifact, Attempt, Encounter, Pattern, PatternSource, Phase, Project, Run
 
 Kind, State, Outcome = Pattern.Kind, Pattern.State, Attempt.Outcome
 # A pattern retires once it has lost this often, and more than twice as often as it has won.
@@ -56,7 +58,11 @@ def _keep_lesson(phase: Phase, situation: Situation, worked: str, failed: str, d
             lesson=wording.lesson(situation, worked, failed),
         )
         PatternSource.objects.get_or_create(pattern=pattern, run=phase.run, phase=phase)
-        Pattern.objects.filter(pk=pattern.pk).update(seen=pattern.sources.count())
+        recount(pattern)
+
+
+def recount(pattern: Pattern) -> None:
+    Pattern.objects.filter(pk=pattern.pk).update(seen=pattern.sources.count())
 
 
 def keep(run: Run, situation: Situation, essence: str, **fields: Any) -> Pattern:
@@ -88,14 +94,28 @@ def _put_on_record(pattern: Pattern, event: str, actor: Actor, run: str) -> None
     record(f"pattern.{event}", actor, run=run, project=pattern.project.name, pattern=pattern.pk, lesson=lesson)
 
 
+def search(rows: QuerySet[Pattern], text: str) -> QuerySet[Pattern]:
+    return rows.filter(Q(lesson__icontains=text) | Q(signature__icontains=text) | Q(error_class__icontains=text))
+
+
+def hide(project: Project, hidden_tests: Sequence[str]) -> None:
+    """In the transaction that adopts a policy: blank what was learned from tests that it hides."""
+    hidden = hidden_matcher(hidden_tests)
+    for pk in [pk for pk, files in project.patterns.values_list("pk", "files").iterator() if any(map(hidden, files))]:
+        blank = asdict(Situation()) | {"worked": "", "failed": "", "lesson": "Erased: it came from a hidden test."}
+        alter(Pattern.objects.get(pk=pk), "erased", state=State.DISABLED, **blank)
+
+
 def taught_by(run: Run) -> QuerySet[Pattern]:
     return Pattern.objects.filter(pk__in=PatternSource.objects.filter(run=run).values("pattern"))
 
 
 def confirm(run: Run) -> None:
-    """Work that the proof doubted is merged only with a person's approval."""
-    for pattern in taught_by(run).filter(state=State.HELD):
-        alter(pattern, "confirmed", run=run.id, state=State.ACTIVE)
+    """Work that the proof doubted is delivered only with a person's approval."""
+    if (held := taught_by(run).filter(state=State.HELD)).exists():
+        with writing():
+            for pattern in held:
+                alter(pattern, "confirmed", run=run.id, state=State.ACTIVE)
 
 
 def disown(run: Run, why: str, actor: Actor = SYSTEM) -> None:

@@ -24,7 +24,7 @@ def meet(phase: Phase, task: Task, history: Sequence[Attempt]) -> Encounter:
     hidden = hidden_matcher(task.hidden_tests)
 
     def usable(pattern: Pattern) -> bool:
-        # A test may have been hidden since; and a run has its own comments and failures in the prompt already.
+        # A run has its own comments and failures in the prompt already.
         is_own = pattern.run_id == run.id and (
             pattern.kind == Pattern.Kind.COMMENT or pattern.sources.filter(phase=phase).exists()
         )

@@ -22,7 +22,8 @@ _HELPERS = re.compile(
     r"assert.*|expect|to[A-Z].*|.*[eE]qual|approx|raises|len|list|set|dict|tuple|str|int|float|bool|sorted|round|abs"
     r"|sum|min|max|all|any|isinstance|type|repr|range|get|main|run"
 )
-_COMPARISON = re.compile(r"Assert|Failed|^$")
+_COMPARISON = re.compile(r"Assert|Failed|Hang|Crash|NotImplemented|^$")
+_ANY_CAUSE = re.compile(r"by zero|out of (range|bounds)|recursion|call stack|values to unpack|No such file|timed out")
 # Words that any goal may hold, whatever it is about.
 _EMPTY = terms(
     "make tests pass passing failing fail fails fix add write implement change update function file code bug error "
@@ -45,12 +46,16 @@ class Situation:
         return _QUOTED.sub("_", self.signature)
 
     @property
+    def names(self) -> list[str]:
+        """What the message quotes."""
+        return sorted(name for _, name in _QUOTED.findall(self.signature))
+
+    @property
     def is_telling(self) -> bool:
-        """Whether the message points at a cause wherever it turns up. `assert 1 == 2` does not, nor `division by zero`."""
-        if _COMPARISON.search(self.error_class):
+        """Whether the message points at one cause wherever it turns up, as `division by zero` does not."""
+        if _COMPARISON.search(self.error_class) or _ANY_CAUSE.search(self.signature):
             return False
-        words = re.findall(r"[A-Za-z]{2,}", self.shape)
-        return len(words) >= (2 if self.shape != self.signature else 7)
+        return len(self.signature.split()) >= 3 or any(len(name) > 5 for name in self.names)
 
 
 def words_of(text: str) -> list[str]:

@@ -8,6 +8,8 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from typing import Any
 
+from django.utils import timezone
+
 from approvals import commands
 from approvals.errors import Conflict
 from approvals.ledger.actors import Actor
@@ -43,6 +45,9 @@ class FollowingCommand(commands.Command):
     def follow_and_exit(self, run_id: str, actor: Actor, after: int = 0) -> None:
         run = self.follow(run_id, actor, after)
         self.report(run)
+        if after_it := Run.objects.filter(follows=run, attended_until__gt=timezone.now()).first():
+            self.progress(f"\n{after_it} follows it: {after_it.title}")
+            self.progress("\n".join(outcome_lines(self.follow(after_it.id, actor))))
         if code := EXIT_CODES.get(Run.State(run.state), WAITING):
             sys.exit(code)
 

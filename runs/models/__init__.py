@@ -13,6 +13,7 @@ from runs.models.project import PolicyVersion, Project
 from runs.models.provider import Provider
 from runs.models.run import Run
 from runs.models.switch import StopSwitch
+from runs.models.trajectory import Trajectory
 
 __all__ = [
     "Artifact",
@@ -37,5 +38,6 @@ __all__ = [
     "Run",
     "StopSwitch",
     "Survey",
+    "Trajectory",
     "WorkerHost",
 ]

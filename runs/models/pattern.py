@@ -15,7 +15,7 @@ class Pattern(models.Model):
     class State(models.TextChoices):
         ACTIVE = "active"
         # From work that the proof had doubts about.
-        HELD = "held", "Held until merged"
+        HELD = "held", "Held until approved"
         RETIRED = "retired"
         DISABLED = "disabled"
 

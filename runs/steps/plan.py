@@ -7,6 +7,7 @@ from runs.coding.planner import planner_messages
 from runs.coding.proof.account import account
 from runs.coding.proof.baseline import BaselineError, choose_targets
 from runs.coding.replies import json_object
+from runs.learning.hooks import reusable
 from runs.llm.messages import Completion
 from runs.models import ModelCall
 from runs.outcomes import Fail, Planned
@@ -22,7 +23,12 @@ def plan(bench: Workbench) -> Planned | Fail:
     provider, tree = bench.provider(policy.planner or policy.builder), bench.tree(run.base)
     baseline = bench.baseline(tree, run.test_command)
     failures = account(baseline, run.targets, policy.hidden_tests) if run.targets else ""
-    messages = planner_messages(run.goal, tree, failures, run.guidance, policy.hidden_tests, window(bench, provider))
+    known = reusable(run, run.goal, tree).values()
+    notes = [
+        *run.guidance,
+        *["\n".join(["The repository has these already; plan to reuse them:", *known])] * bool(known),
+    ]
+    messages = planner_messages(run.goal, tree, failures, notes, policy.hidden_tests, window(bench, provider))
     # Each resumption plans afresh, while a crash within one finds its stored replies.
     ask = bench.conversation(Place(run, ModelCall.Role.PLANNER, f"plan/{run.resumptions}"), provider)
     bench.doing(f"Asking {provider.model} for a plan")

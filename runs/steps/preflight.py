@@ -45,7 +45,8 @@ def _providers(bench: Workbench, builders: set[str] | None) -> list[Provider]:
         return []
     if builders is None:
         builders = {spec["builder"] for spec in run.phases.values_list("spec_values", flat=True) if spec["builder"]}
-    providers = [bench.provider(name) for name in {policy.builder, *policy.provider_names(), *builders}]
+    needed = policy.model_copy(update={"reflector": None}).provider_names()  # a run can do without that one
+    providers = [bench.provider(name) for name in {policy.builder, *needed, *builders}]
     for provider in providers:
         if provider.name not in policy.auditors:
             provider.endpoint()  # a missing key shows now, not after the tests have run

@@ -73,7 +73,13 @@ class World:
         delivery = Delivery.objects.create(run=run, kind="branch", target="x", commit="c" * 40)
         about = {"kind": "merge", "title": goal, "reasons": [], "facts": {}, "details": {}, "self_approval": False}
         request = open_request(**about, run=run.id, project=project.name, submitter=run.submitter, required=2)
+        ended = run.phases.create(key="ended", state="failed", attempts_made=1, spec_values={"key": "e", "goal": goal})
+        pattern = project.patterns.create(run=run, kind="fix", fingerprint=run.id, lesson=goal)
+        capability = project.capabilities.create(run=run, kind="module", path=run.id, name="calc", summary=goal)
         return {
+            "patterns": pattern.pk,
+            "capabilities": capability.pk,
+            "trajectories": ended.pk,
             "runs": run.id,
             "phases": phase.pk,
             "attempts": attempt.pk,
