@@ -24,7 +24,7 @@ from sandbox.backends.protocol import Job
 from sandbox.environments.environment import existing_environment
 from tests.support.python import PYTHON
 
-CPU_SECONDS = 10
+CPU_SECONDS = 4
 UNFINISHED = "(unfinished)"
 
 

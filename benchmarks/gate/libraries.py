@@ -27,6 +27,7 @@ TUNED = [
     Library("parse", "parse", "tests", "1.20.2 1.21.0 1.21.1 1.22.0 1.22.1 1.22.2 1.22.3 1.22.4"),
     Library("pathspec", "pathspec/", "tests", "0.12.1 1.0.0 1.0.1 1.0.2 1.0.3 1.0.4 1.1.0 1.1.1"),
     Library("simpleeval", "simpleeval.py", ".", "1.0.1 1.0.2 1.0.3 1.0.4 1.0.5 1.0.6 1.0.7 1.0.8"),
+    Library("schema", "schema", ".", "0.6.8 0.7.0 0.7.1 0.7.2 0.7.4 0.7.5 0.7.7 0.7.8"),
 ]
 UNSEEN = [
     Library("w3lib", "w3lib/", "tests", "2.2.0 2.2.1 2.3.0 2.3.1 2.4.0 2.4.1 2.5.0 2.6.0"),
@@ -36,7 +37,6 @@ UNSEEN = [
         "voluptuous/tests/tests.py",
         "0.13.0 0.13.1 0.14.1 0.14.2 0.15.0 0.15.1 0.15.2 0.16.0",
     ),
-    Library("schema", "schema", ".", "0.6.8 0.7.0 0.7.1 0.7.2 0.7.4 0.7.5 0.7.7 0.7.8"),
     Library("semantic_version", "semantic_version/", "tests", "2.8.0 2.8.1 2.8.2 2.8.3 2.8.4 2.8.5 2.9.0 2.10.0"),
     Library("schedule", "schedule/", ".", "0.4.3 0.5.0 0.6.0 1.0.0 1.1.0 1.2.0 1.2.1 1.2.2"),
 ]

@@ -1,5 +1,6 @@
 """How much harm a patch could do if it were wrong, judged by its paths, size, deletions and dependencies."""
 
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from functools import cache
 from typing import Literal, NamedTuple
@@ -48,6 +49,7 @@ STRICTNESS = {
     "normal": Limits(lines=1000, files=30, lost_lines=300, deleted_files=0),
     "strict": Limits(lines=100, files=5, lost_lines=30, deleted_files=0),
 }
+MOVED_SHARE = 0.9
 
 
 class Risk(BaseModel):
@@ -96,10 +98,12 @@ def _built_in() -> dict[str, GitIgnoreSpec]:
 
 def _past_limits(files: Sequence[ChangedFile], limits: Limits) -> Iterator[str]:
     code = [file for file in files if not file.is_test]
-    lines = sum(file.added.total() + file.removed.total() for file in code)
-    lost = sum(file.removed.total() - file.added.total() for file in code)
-    renamed = {file.after.content for file in files if file.is_new}
-    deleted = [file.path for file in files if file.is_deleted and file.before.content not in renamed]
+    balance = Counter[str]()
+    for file in code:
+        balance.update(file.added)
+        balance.subtract(file.removed)
+    lines, lost = sum(map(abs, balance.values())), -balance.total()
+    deleted = list(_deleted(files))
     if lines > limits.lines:
         yield f"{lines} lines change outside tests; the limit is {limits.lines}."
     if len(code) > limits.files:
@@ -110,6 +114,20 @@ def _past_limits(files: Sequence[ChangedFile], limits: Limits) -> Iterator[str]:
         yield f"Files are deleted: {_some(deleted)}."
     if binary := [file.path for file in code if b"\0" in file.after.content[:8000]]:
         yield f"No diff can show these binary files: {_some(binary)}."
+
+
+def _deleted(files: Sequence[ChangedFile]) -> Iterator[str]:
+    """Not a file that was renamed, or whose lines nearly all live on in new files, as when a module is split."""
+    new = [file for file in files if file.is_new]
+    renamed, arrived = {file.after.content for file in new}, Counter[str]()
+    for file in new:
+        arrived.update({} if file.is_test else file.added)
+    for file in (file for file in files if file.is_deleted and file.before.content not in renamed):
+        moved = file.removed & arrived
+        if moved.total() > MOVED_SHARE * file.removed.total() and not file.is_test:
+            arrived.subtract(moved)
+        else:
+            yield file.path
 
 
 def _some(names: Sequence[str]) -> str:

@@ -50,6 +50,22 @@ def test_a_deletion_needs_a_person_but_a_rename_does_not():
     assert assess_risk([Change("a.py", new("", 400).after, b"X")]).needs_person
 
 
+def test_code_that_moves_with_small_edits_is_neither_deleted_nor_new():
+    lines = new("", 900).after.splitlines(keepends=True)
+    gone = Change("shop.py", b"".join(lines), None)
+    first = Change("shop/__init__.py", None, b"".join(lines[:500]) + b"one more\n")
+    rest = b"".join(lines[520:])
+    assert assess_risk([gone, first, Change("shop/tax.py", None, rest)]).level == "low"
+    for others in ([], [Change("tests/test_tax.py", None, rest)]):
+        assert "Files are deleted: shop.py." in assess_risk([gone, first, *others]).reasons
+
+
+def test_one_new_file_excuses_only_one_deletion():
+    text = new("", 50).after
+    patch = [Change("a.py", text, None), Change("b.py", text, None), Change("c.py", None, text + b"more\n")]
+    assert assess_risk(patch).reasons == ["Files are deleted: b.py."]
+
+
 @pytest.mark.parametrize(("category", "allowed"), [("billing", 100), ("other", 1000), ("docs", 5000)])
 def test_the_category_sets_how_much_may_change(category, allowed):
     strictness = {"billing": "strict", "docs": "relaxed"}
