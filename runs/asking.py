@@ -4,6 +4,7 @@ import itertools
 import json
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 from runs import budget
@@ -49,12 +50,20 @@ def _ask(
     lease: Lease[Any], place: budget.Place, provider: Provider, messages: list[Message], cancelled: Callable[[], bool]
 ) -> Completion:
     prompt = json.dumps(messages, ensure_ascii=False)
-    call = budget.reserve(lease, place, provider, prompt, most_tokens(messages), provider.reply_tokens, cancelled)
+    reserve = partial(budget.reserve, lease, place, provider, prompt, most_tokens(messages), provider.reply_tokens)
+    call = reserve(cancelled)
+
+    def pay_again(trouble: str) -> int:
+        nonlocal call
+        budget.abandon(call, trouble, billed=True)
+        call = reserve(cancelled)
+        return call.max_tokens
+
     try:
         if place.run.recording:
             completion = _recorded(place.run.recording, place.key, prompt)
         else:
-            completion = complete(provider.endpoint(), messages, call.max_tokens, cancelled)
+            completion = complete(provider.endpoint(), messages, call.max_tokens, cancelled, pay_again)
     except ProviderError as error:
         if isinstance(error, PromptTooLong) and error.paid:
             budget.set_aside(ModelCall.objects.filter(pk=call.pk), "too-long")
@@ -63,7 +72,8 @@ def _ask(
             budget.abandon(call, str(error), billed=error.billed)
         raise
     except Cancelled:
-        budget.abandon(call, "Stopped before the reply came.", billed=True)
+        if call.state == ModelCall.State.RESERVED:
+            budget.abandon(call, "Stopped before the reply came.", billed=True)
         raise
     budget.settle(call, provider, completion)
     return completion

@@ -31,9 +31,16 @@ def _never() -> bool:
 
 
 def complete(
-    endpoint: Endpoint, messages: Sequence[Message], max_tokens: int, cancelled: Callable[[], bool] = _never
+    endpoint: Endpoint,
+    messages: Sequence[Message],
+    max_tokens: int,
+    cancelled: Callable[[], bool] = _never,
+    pay_again: Callable[[str], int] | None = None,
 ) -> Completion:
-    """One reply, within the endpoint's deadline. Raises ProviderError or Cancelled."""
+    """One reply, within the endpoint's deadline. Raises ProviderError or Cancelled.
+
+    Before a try that may have been billed is repeated, `pay_again` is told why, and gives the next `max_tokens`.
+    """
     check_settings(endpoint)
     sent = [{"role": message["role"], "content": storable(message["content"])} for message in messages]
     prompt = "\n".join(message["content"] for message in sent)
@@ -42,21 +49,22 @@ def complete(
         request["temperature"] = endpoint.temperature
     dialect = dialect_of(endpoint.base_url, endpoint.model)
     request = dialect.fit(request, max_tokens)
-    call, tries, billed = _Call(endpoint, time.monotonic() + endpoint.deadline, cancelled), 1, False
+    call, tries = _Call(endpoint, time.monotonic() + endpoint.deadline, cancelled), 1
     while True:
         outcome = call.send("chat/completions", request, lambda answer: read_completion(answer, prompt))
         if isinstance(outcome, Completion):
             _refuse_if_cut(endpoint, prompt, outcome)
             return outcome
-        billed |= outcome.billed
         if amended := dialect.amend(request, outcome):
             request = amended
         elif tries < TRIES and outcome.may_pass and call.pause(max(outcome.retry_after, _backoff(tries, outcome))):
             tries += 1
+            if outcome.billed and pay_again:
+                request = dialect.fit(request, pay_again(str(explain(outcome, endpoint, []))))
         else:
             offered = call.models() if outcome.no_model else []
             error = explain(outcome, endpoint, offered if isinstance(offered, list) else [])
-            error.billed = billed
+            error.billed = outcome.billed
             raise error
 
 

@@ -9,6 +9,7 @@ from runs.actions.control import Resumption, cancel, pause, resume, start_everyt
 from runs.actions.preview import preview
 from runs.models import Phase, Run
 from runs.plans import Plan
+from tests.support.model import Raw
 from tests.support.platform import events, outcomes
 from tests.support.repos import CALC, FIX, GOAL, MISS, Repo, whole
 
@@ -35,6 +36,15 @@ def test_the_token_cap_holds_with_calls_in_flight_and_a_larger_one_needs_approva
     model.replies = (FIX,)
     assert resume(platform.submitter, run.id, Resumption(token_cap=100_000)).state == "waiting"
     assert platform.decide(run).state == "succeeded"
+
+
+def test_each_try_that_may_have_been_billed_counts_against_the_cap(platform, repo):
+    broken = Raw(200, '{"choices": [{"mess')
+    run = platform.build(repo, platform.model(broken, FIX), merge="never")
+    assert (run.state, [call.state for call in run.calls.order_by("id")]) == ("succeeded", ["lost", "answered"])
+    model = platform.model(broken)
+    run = platform.build(repo, model, token_cap=run.calls.first().reserved_tokens * 2)
+    assert (run.reason, len(model.prompts)) == ("budget_exhausted", 2)
 
 
 def test_money_is_recorded_warned_about_and_capped_across_the_month(platform, repo):
