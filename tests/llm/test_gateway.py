@@ -190,6 +190,13 @@ def test_the_count_of_tokens_is_kept_from_an_agent_that_did_not_ask(serve, post)
         assert "usage" in post(gateway, stream=True, stream_options={"include_usage": True}).text
 
 
+def test_a_stream_that_ends_with_no_finish_reason_is_whole(serve, post):
+    model, book = serve(events(WORD, END | {"choices": []}, "[DONE]")), Book()
+    with gateway_to(model, book) as gateway:
+        assert "[DONE]" in post(gateway, stream=True).text
+    assert (book[0].reply.text, book.tokens) == ("first", 10)
+
+
 def test_hanging_up_does_not_dodge_the_bill(serve, post):
     go, book = threading.Event(), Book()
     with gateway_to(serve(held_stream(go)), book) as gateway:

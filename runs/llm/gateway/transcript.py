@@ -45,6 +45,8 @@ class Listener:
         """The event that a line of a stream carries, if any."""
         event = parse_json(line[5:]) if line.startswith(b"data:") else None
         self.hear(event)
+        # Some servers close a stream with this mark alone, and give no reason for finishing.
+        self.finished |= line[5:].strip() == b"[DONE]" and self.began
         return event
 
     def hear(self, event: Any) -> None:
