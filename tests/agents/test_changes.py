@@ -101,7 +101,10 @@ def test_a_file_that_cannot_be_read_is_feedback(after):
         ("A=1 /opt/bin/agent --config /etc/private", [("/opt/bin/agent", None)]),
         ("cd src && python3 -u '/opt/my agent.py' /etc/private", [("cd", None), ("python3", "/opt/my agent.py")]),
         ("cat /etc/private | ./tools/agent", [("cat", None)]),
-        ("sh -c /etc/private", [("sh", None)]),
+        ("python -c /etc/private", [("python", None)]),
+        ("timeout 60 python -W ignore /opt/a.py -c /etc/private", [("python", "/opt/a.py")]),
+        ("bash -ec 'cd src\npython /opt/a.py > log'", [("bash", None), ("cd", None), ("python", "/opt/a.py")]),
+        ("python - <<EOF\n/etc/private\nEOF", [("python", None)]),
         ("agent 'unclosed", []),
     ],
 )

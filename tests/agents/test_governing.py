@@ -4,6 +4,7 @@ import json
 import os
 import shlex
 import socket
+import sys
 import uuid
 from dataclasses import replace
 from pathlib import Path
@@ -24,7 +25,8 @@ from tests.support.platform import events, outcomes
 from tests.support.repos import CALC, FIXED, GOAL, STILL_WRONG, Repo
 from tests.support.sandboxes import backend_or_skip, eventually, running
 
-COMMAND = f"python -S {shlex.quote(str(Path(__file__).with_name('small_agent.py')))}"
+SMALL_AGENT = Path(__file__).with_name("small_agent.py")
+COMMAND = f"python -S {shlex.quote(str(SMALL_AGENT))}"
 KEY = "the-providers-own-key"
 
 
@@ -173,6 +175,24 @@ def test_a_missing_agent_is_named_and_costs_nothing(build):
     run, model = build("done", agent_command="no-such-agent --go", max_attempts=3)
     assert run.state == "failed" and "no-such-agent" in run.detail and not model.prompts
     assert Attempt.objects.count() == 1
+
+
+@pytest.mark.parametrize(
+    "command",
+    ["{python} {script} -c 1", "sh -c 'timeout 60 {python} {script}'", "{script}", "{python} -c {source}"],
+)
+def test_a_small_script_is_an_agent_however_it_is_started(build, repo, tmp_path, command):
+    source = f"#!{sys.executable}\n{SMALL_AGENT.read_text()}"
+    (script := tmp_path / "agent.py").write_text(source)
+    script.chmod(0o755)
+    command = command.format(python=sys.executable, script=script, source=shlex.quote(source))
+    run, _ = build(FIX, "done", agent_command=command)
+    assert (run.state, repo.read("calc.py")) == ("succeeded", FIXED)
+
+
+def test_an_agent_that_fails_is_quoted(build):
+    build("done", agent_command="python absent.py")
+    assert "absent.py" in Attempt.objects.get().feedback
 
 
 def test_a_preset_that_is_missing_fails_before_any_attempt_and_in_doctor(build, tmp_path, monkeypatch):

@@ -52,7 +52,9 @@ def run_agent(agent: Agent, task: Task, setting: Setting, tester: Tester, gatewa
         return Finished(Edited(_against_base(task, changes), [], summary), result)
     if result and result.exit_code in _NOT_STARTED and not gateway.relay.last_reply:
         raise SandboxError(f"The agent could not be started ({last_words(result)}): install it, or mend its command.")
-    return Finished(Unusable(" ".join([f"The agent {ending} and changed no file.", *gateway.refusals[:3]])), result)
+    said = [f"Its last words: {last_words(result)}"] if result and result.exit_code and result.output.strip() else []
+    feedback = [f"The agent {ending} and changed no file.", *gateway.refusals[:3], *said]
+    return Finished(Unusable(" ".join(feedback)), result)
 
 
 def _surroundings(tester: Tester, folder: Path, tree: Tree, port: int) -> Job:

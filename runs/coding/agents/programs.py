@@ -5,7 +5,7 @@ import shlex
 import shutil
 from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import dropwhile, groupby
+from itertools import dropwhile, groupby, pairwise, takewhile
 from pathlib import Path
 
 from sandbox.environments.environment import node_installation
@@ -13,7 +13,9 @@ from sandbox.environments.interpreter import describe
 
 _PYTHON = re.compile(r"python[\d.]*")
 _INTERPRETER = re.compile(r"python[\d.]*|node|sh|bash|ruby|perl")
-_PREFIX = re.compile(r"\w+=.*|env|exec", re.DOTALL)
+_PREFIX = re.compile(r"\w+=.*|env|exec|nice|nohup|timeout|[\d.]+[smh]?", re.DOTALL)
+_INLINE = re.compile(r"-[A-Za-z]*c")
+_OPERATORS = ";&|()\n"
 
 
 @dataclass(frozen=True)
@@ -47,18 +49,30 @@ def named_in(command: str) -> Iterator[tuple[str, Path | None]]:
 
     No other argument opens anything to the sandbox.
     """
-    lexer = shlex.shlex(command, posix=True, punctuation_chars=True)
-    lexer.whitespace_split = True
+    lexer = shlex.shlex(command.replace("\\\n", ""), posix=True, punctuation_chars=_OPERATORS + "<>")
+    lexer.whitespace, lexer.whitespace_split, lexer.commenters = " \t\r", True, ""
     try:
-        words = list(lexer)
+        words = list(takewhile(lambda word: word != "<<", lexer))  # what follows that is text, and no command
     except ValueError:
         return  # the shell will say what is wrong with it
-    for is_operator, group in groupby(words, lambda word: word in (";", "&&", "||", "|", "&", "(")):
+    for is_operator, group in groupby(words, lambda word: bool(word) and not word.strip(_OPERATORS)):
         program, *arguments = [*dropwhile(_PREFIX.fullmatch, group)] or [""]
-        if not is_operator and (program.startswith("/") or "/" not in program):
-            operand = next((word for word in arguments if not word.startswith("-")), "")
-            is_script = _INTERPRETER.fullmatch(Path(program).name) and operand.startswith("/") and "-c" not in arguments
-            yield program, Path(operand) if is_script else None
+        if is_operator or not program or program.startswith("#") or not (program.startswith("/") or "/" not in program):
+            continue
+        name = Path(program).name
+        option, operand = _operand(arguments) if _INTERPRETER.fullmatch(name) else ("", "")
+        is_inline = _INLINE.fullmatch(option)
+        yield program, Path(operand) if operand.startswith("/") and not is_inline else None
+        if is_inline and name in ("sh", "bash"):
+            yield from named_in(operand)
+
+
+def _operand(arguments: list[str]) -> tuple[str, str]:
+    """An interpreter's script or inline program, and the option before it."""
+    for option, word in pairwise(["", *arguments]):
+        if not word.startswith("-") and option not in ("-W", "-X", "-o"):
+            return option, word
+    return "", ""
 
 
 def _interpreter_of(script: Path) -> Path | None:
