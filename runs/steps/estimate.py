@@ -10,7 +10,7 @@ from typing import Any
 from pydantic import BaseModel
 
 from runs.briefing import Assignment, task_for
-from runs.coding.builder import brief
+from runs.coding.builder import brief, code_tokens
 from runs.consent import approval_of, facts_for
 from runs.judging import claim_on
 from runs.llm.tokens import estimate_tokens
@@ -81,7 +81,7 @@ def _from_the_prompt(bench: Workbench, spec: PhaseSpec) -> tuple[float, float]:
     phase = Phase(run=run, kind=Phase.Kind.WHOLE if whole else Phase.Kind.PART, spec_values=spec.stored())
     claim = claim_on(bench, base, baseline, run.targets if whole else [])
     task = task_for(bench, Assignment(phase, run.test_command, claim, False), bench.provider(policy.builder))
-    call = estimate_tokens(brief(task)) + REPLY_TOKENS
+    call = estimate_tokens(brief(task)) + code_tokens(task) + REPLY_TOKENS
     attempts = min(ATTEMPTS, policy.max_attempts)
     return call * (attempts * policy.candidates + len(policy.auditors)), attempts * (
         REPLY_SECONDS + TEST_RUNS * baseline.seconds
