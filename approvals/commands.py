@@ -58,6 +58,10 @@ class Command(BaseCommand):
             return super().execute(*args, **options)
         except Refusal as refusal:
             raise Error(printable(refusal), returncode=2) from refusal
+        except UnicodeEncodeError as error:
+            if error.object not in options.values():
+                raise
+            raise Error(f"{printable(error.object)} is not UTF-8 text. Type it again.", returncode=2) from error
 
     def say(self, text: object = "") -> None:
         self.stdout.write(printable(text) + "\n")

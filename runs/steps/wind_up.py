@@ -6,8 +6,9 @@ from functools import partial
 
 from runs import deliveries, pulls
 from runs.assessment import Assessment
+from runs.coding.risk import configures_ci
 from runs.coding.secrets import mask
-from runs.delivery.repository import Blocked, Moved, RepositoryError
+from runs.delivery.repository import Blocked, Moved, RepositoryError, is_local
 from runs.models import Attempt, Delivery, Phase
 from runs.outcomes import Fail
 from runs.workbench import Workbench
@@ -18,7 +19,7 @@ from sandbox.services import ServiceError
 ADVICE = {
     "attempts_exhausted": "Resume it with guidance, name a stronger builder, or split the goal.",
     "stuck": "The builder repeats itself. Resume it with guidance, or name a stronger builder.",
-    "budget_exhausted": "Resume it with a larger budget, or split the goal.",
+    "budget_exhausted": "Resume it with a larger budget, or split the goal. A phase or monthly cap is raised in the policy.",
     "failure_rate": "Mend the common cause, then resume it.",
     "provider_error": "Resume it once the provider works.",
 }
@@ -41,7 +42,13 @@ def wind_up(bench: Workbench) -> Fail:
             tree = bench.mirror.replay(bench.tree(best.base), bench.tree(best.commit), tree)
     elif not done:
         lines += ["Nothing usable was achieved.", *_listed("Still failing", run.targets)]
-    if tree != bench.tree(run.base) and not run.replay_of_id:
+    base = bench.tree(run.base)
+    # [skip ci] stops only the workflows of pushes and pull requests, and a new workflow may name another event.
+    held_back = {path: old for path, old, _ in tree.differences(base) if configures_ci(path)}
+    if held_back and not is_local(run.project.repo):
+        tree = tree.with_entries(held_back)
+        lines += _listed("Not pushed, as nobody has approved it", list(held_back))
+    if tree != base and not run.replay_of_id:
         lines += _keep(bench, tree, "\n".join(lines))
     if advice := ADVICE.get(run.reason):
         lines.append(f"What to try: {advice}")

@@ -143,3 +143,9 @@ def test_a_run_whose_terminal_was_killed_is_resumed(terminal, repo):
     run = json.loads(terminal("list", "--json"))["runs"][0]["id"]
     assert f"autoplatform resume {run}" in terminal("run", GOAL, *on(repo), status=2)
     assert "was interrupted" in terminal("resume", run)
+
+
+def test_odd_arguments_cause_no_traceback(terminal, tmp_path):
+    assert "repository" in terminal("run", "~50% of requests fail.", "--repo", tmp_path, status=2)
+    assert "UTF-8" in terminal("show", os.fsdecode(b"\xff"), status=2)
+    assert "No runs" in terminal("list", "--limit", 10**30)

@@ -115,3 +115,11 @@ def test_tests_that_failed_for_want_of_something_on_the_machine_prove_nothing_la
         run = platform.build(repo, model, max_attempts=1)
     run = platform.settle(platform.submit(run.project) if anew else resume(platform.submitter, run.id))
     assert "unproven" in run.detail and repo.tip() == tip
+
+
+def test_a_reply_on_which_every_worker_died_is_not_used_again(platform, repo, breaks_once):
+    model = platform.model(FIX)
+    run = platform.build(repo, model)
+    run.phases.update(reason="crashed")
+    resume(platform.submitter, run.id)
+    assert (platform.settle(run).state, len(model.prompts)) == ("succeeded", 2)

@@ -1,4 +1,5 @@
 import json
+import sys
 from argparse import ArgumentParser
 from typing import Any
 
@@ -25,7 +26,7 @@ class Command(commands.Command):
         for names in (visible_projects(user) if user else None, [project] if project else None):
             if names is not None:
                 runs, requests = runs.filter(project__name__in=names), requests.filter(project__in=names)
-        shown = slice(max(limit, 0))
+        shown = slice(min(max(limit, 0), sys.maxsize))
         tables = {
             "requests": list(requests.values("id", "kind", "run", "project", "title")[shown]),
             "runs": [

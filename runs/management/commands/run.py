@@ -128,8 +128,12 @@ class Command(FollowingCommand):
             self.say(warning)
 
 
+def _expanded(name: str) -> Path:
+    return Path(os.path.expanduser(name))  # noqa: PTH111  (pathlib's raises where "~" names no user, as in "~50% fail")
+
+
 def _plan(goal: str, targets: list[str]) -> Plan:
-    path = Path(goal).expanduser() if len(goal.encode(errors="replace")) < 250 and "\0" not in goal else None
+    path = _expanded(goal) if len(goal.encode(errors="replace")) < 250 and "\0" not in goal else None
     if path and goal.lower().endswith(SUFFIXES) and (path.is_file() or not re.search(r"\s", goal)):
         try:
             with path.open("rb") as file:
@@ -141,7 +145,7 @@ def _plan(goal: str, targets: list[str]) -> Plan:
 
 
 def interpreter(name: str) -> str:
-    if not (found := shutil.which(Path(name).expanduser())):
+    if not (found := shutil.which(_expanded(name))):
         raise Invalid(f"--python: {name} is not a program. Give the path of an interpreter, such as .venv/bin/python.")
     return os.path.abspath(found)  # noqa: PTH100  (resolving would follow the link out of its virtual environment)
 
