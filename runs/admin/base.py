@@ -75,7 +75,8 @@ class Pages(admin.ModelAdmin[Row]):
     list_per_page = 50
 
     def rows(self, request: HttpRequest) -> QuerySet[Row]:
-        return self.model._default_manager.select_related(*self.list_select_related or [None])  # type: ignore[misc]
+        rows, related = self.model._default_manager.all(), self.list_select_related
+        return rows.select_related(*related) if isinstance(related, tuple) else rows
 
     def name_of(self, row: Row) -> str:
         return str(row)
@@ -134,13 +135,15 @@ class Pages(admin.ModelAdmin[Row]):
         except Throttled as busy:
             return self.page(request, "admin/refused.html", "The server is busy", None, 429, why=busy.detail)
 
-    def _act(self, method: Callable[..., Any], action: Action, request: HttpRequest, row: Row | None) -> Any:
+    def _act(
+        self, method: Callable[..., Any], action: Action, request: HttpRequest, row: Row | None
+    ) -> HttpResponseBase:
         sent = (request.POST, request.FILES) if request.method == "POST" else ()
         form = action.form(*sent, actor=actor_of(request), row=row, initial=request.GET.dict())
         status = 400 if form.is_bound else 200
         if form.is_valid():
             try:
-                result = method(request, form)
+                result: Model | HttpResponseBase = method(request, form)
                 return HttpResponseRedirect(url_of(result)) if isinstance(result, Model) else result
             except Refusal as refusal:
                 form.add_error(None, str(refusal))
@@ -187,7 +190,7 @@ class Pages(admin.ModelAdmin[Row]):
         return [(self._label(name), self.cell(row, name)) for name in map(str, self.fields or ())]
 
     def _label(self, name: str) -> str:
-        return str(capfirst(label_for_field(name, self.model, self))).removesuffix(" at")
+        return capfirst(str(label_for_field(name, self.model, self))).removesuffix(" at")
 
     def _filtered(self, request: HttpRequest) -> tuple[QuerySet[Row], Any]:
         declared = dict(self.filters)

@@ -77,4 +77,4 @@ class Notifications(Pages[Notification]):
 
     def log(self, notification: Notification) -> str:
         tries = ((stamp(each.at), visible(each)) for each in notification.attempts.all())
-        return format_html_join("", "<p><time>{}</time>: {}</p>", tries)
+        return format_html_join("", "<p><time>{}</time>: {}</p>", tries) or "Not tried yet."

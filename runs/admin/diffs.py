@@ -4,12 +4,13 @@ import re
 import time
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from functools import lru_cache
 from pathlib import PurePosixPath
 
 from django.utils.safestring import SafeString, mark_safe
 from pygments.lexer import Lexer
 from pygments.lexers import find_lexer_class_for_filename
-from pygments.token import Comment, Keyword, Name, Number, String
+from pygments.token import Comment, Keyword, Name, Number, String, is_token_subtype
 
 from runs.admin.text import hides_something, visible
 
@@ -20,6 +21,7 @@ LONGEST_COLOURED_LINE, COLOURING_SECONDS = 500, 2.0
 BATCH = 100
 _HUNK = re.compile(r"@@ -(\d+)(?:,\d+)? \+(\d+)")
 _STYLES = {Comment: "c", Keyword: "k", String: "s", Number: "n", Name.Function: "f", Name.Class: "f"}
+_lexer_for = lru_cache(256)(find_lexer_class_for_filename)
 _KINDS = {"+": "add", "-": "del", " ": "same"}
 
 
@@ -85,12 +87,14 @@ def highlighted(diff: str) -> Diff:
 
 def _coloured(lines: Sequence[str], path: str, deadline: float) -> Iterator[str]:
     """The HTML of each line. Each side of a hunk is read as a whole, so that a long string keeps its colour."""
-    kind = find_lexer_class_for_filename(PurePosixPath(path).name) if time.thread_time() < deadline else None
+    name = PurePosixPath(path)
+    kind = _lexer_for(f"file{name.suffix}" if name.suffix else name.name) if time.thread_time() < deadline else None
+    lexer = kind() if kind else None
     starts = [number for number, line in enumerate(lines) if line.startswith("@@")]
     for start, end in zip(starts, [*starts[1:], len(lines)], strict=True):
         hunk = lines[start + 1 : end]
         old, new = (
-            _side([line[1:].removesuffix("\r") for line in hunk if line[:1] in marks], kind and kind(), deadline)
+            _side([line[1:].removesuffix("\r") for line in hunk if line[:1] in marks], lexer, deadline)
             for marks in (("-", " "), ("+", " "))
         )
         yield visible(lines[start])
@@ -102,13 +106,12 @@ def _coloured(lines: Sequence[str], path: str, deadline: float) -> Iterator[str]
 
 
 def _side(lines: list[str], lexer: Lexer | None, deadline: float) -> Iterator[str]:
-    done, pieces = 0, []
+    done, pieces, html = 0, list[str](), list[str]()
     if lexer and max(map(len, lines), default=0) <= LONGEST_COLOURED_LINE:
-        text, html = "\n".join(lines) + "\n", []
-        for _, token, value in lexer.get_tokens_unprocessed(text):
+        for _, token, value in lexer.get_tokens_unprocessed("\n".join(lines) + "\n"):
             if time.thread_time() > deadline:
                 break
-            style = next((style for family, style in _STYLES.items() if token in family), "")
+            style = next((style for family, style in _STYLES.items() if is_token_subtype(token, family)), "")
             for number, piece in enumerate(value.split("\n")):
                 if number:
                     if lines[done : done + 1] != ["".join(pieces)]:  # a lexer must not change what is approved

@@ -18,8 +18,8 @@ class ActionForm(forms.Form):
     """What an action asks for. With no fields, it asks only whether to go ahead."""
 
     def __init__(self, *args: Any, actor: Actor, row: Any = None, **options: Any) -> None:
-        super().__init__(*args, label_suffix="", **options)
-        self.actor, self.row = actor, row
+        super().__init__(*args, **options)
+        self.actor, self.row, self.label_suffix = actor, row, ""
         self.prepare()
 
     def prepare(self) -> None:

@@ -48,7 +48,7 @@ class Tokens(Pages[Token]):
     @Action(label="Make a token", roles=ANY_ROLE, on_row=False, form=TokenForm, tone="primary")
     def add(self, request: HttpRequest, form: TokenForm) -> HttpResponse:
         given = form.cleaned_data
-        token, secret = issue_token(given.get("user", form.actor.user), form.actor, given["name"], given["days"])
+        token, secret = issue_token(given.get("user", request.user), form.actor, given["name"], given["days"])
         return self.page(request, "admin/secret.html", "New token", token, secrets=[("Token", secret)])
 
     @Action(
