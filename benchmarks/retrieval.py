@@ -12,7 +12,6 @@ import statistics
 import subprocess
 import tempfile
 import time
-from dataclasses import asdict
 from pathlib import Path
 
 SETS = ("retrieval.txt", "retrieval-fresh.txt")
@@ -56,8 +55,10 @@ def accuracy(project, name):
 
 def crowd(run, count):
     """Patterns about other code in the same project. They share the set's errors, words and generic messages."""
-    from runs.learning.matching import cues_of
-    from runs.models import Pattern, PatternCue
+    from django.db import connection
+
+    from runs.learning.matching import keys_of
+    from runs.models import Pattern
 
     draw, models = random.Random(0), [situation for _, situation in labelled()]
     words = sorted({word for situation in models for word in situation.words})
@@ -66,7 +67,7 @@ def crowd(run, count):
         for number in range(start, min(start + 2000, count)):
             model, path = draw.choice(models), f"other/part{number % 3000}.py"
             topic = [*draw.sample(words, 2), *(f"topic{draw.randrange(5000)}" for _ in range(4))]
-            fields = asdict(model) | {"subjects": [f"work{number}"], "files": [path], "words": topic}
+            fields = vars(model) | {"subjects": [f"work{number}"], "files": [path], "words": topic}
             if model.is_telling:
                 fields["signature"] = f"the state of 'thing{number}' is wrong"
             kind = "comment" if number % 10 == 0 else "fix"
@@ -74,7 +75,8 @@ def crowd(run, count):
                 Pattern(project=run.project, run=run, kind=kind, fingerprint=str(number), lesson="other", **fields)
             )
         Pattern.objects.bulk_create(batch)
-        PatternCue.objects.bulk_create(cue for pattern in batch for cue in cues_of(pattern))
+        cues = ", ".join(f"({key}, {pattern.pk})" for pattern in batch for key in keys_of(pattern))
+        connection.cursor().execute(f"INSERT INTO runs_patterncue (key, row_id) VALUES {cues}")  # the ORM is slow
 
 
 def seconds(work):
@@ -104,6 +106,8 @@ def measure(count, folder):
     from runs.learning.matching import best_match
     from runs.models import Project, Run
 
+    if connection.vendor == "postgresql":
+        connection.cursor().execute("SET LOCAL idle_in_transaction_session_timeout = 0")
     project = Project.objects.create(name="retrieval-benchmark", repo=folder)
     version = project.versions.create(number=1, setup_values={}, policy_values={})
     run = Run.objects.create(project=project, version=version, goal="Benchmark")

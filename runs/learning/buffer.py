@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import django_filters as filters
 from django import forms
-from django.db.models import Count, Exists, OuterRef, Q, QuerySet
+from django.db.models import Count, Exists, F, OuterRef, Q, QuerySet
 
 from approvals.ledger.actors import Actor
 from approvals.ledger.append import record
@@ -24,6 +24,7 @@ GROUPS = {
     "error_class": "encounters__situation__error_class",
 }
 MOST_GROUPS, LARGEST_SAMPLE = 50, 10_000
+_SUCCEEDED = Q(outcome="succeeded")
 
 
 class _WholeNumber(filters.NumberFilter):  # type: ignore[misc]
@@ -63,11 +64,11 @@ class Rate(NamedTuple):
 
 def success_rates(rows: QuerySet[Trajectory]) -> dict[str, list[Rate]]:
     """A trajectory counts once under each model that worked on it, and each class of error that it faced."""
-    counts = {"all": Count("pk", distinct=True), "won": Count("pk", filter=Q(outcome="succeeded"), distinct=True)}
+    counts = {"all": Count("pk", distinct=True), "won": Count("pk", filter=_SUCCEEDED, distinct=True)}
     return {
         group: [
             Rate(name or "none", total, won)
-            for name, total, won in rows.values_list(lookup).annotate(**counts).order_by("-all")[:MOST_GROUPS]
+            for name, total, won in rows.values_list(lookup).annotate(**counts).order_by(F("all").desc())[:MOST_GROUPS]
         ]
         for group, lookup in GROUPS.items()
     }
@@ -80,7 +81,7 @@ def export(actor: Actor, rows: QuerySet[Trajectory], form: str) -> Iterator[byte
 
 
 def _lines(rows: QuerySet[Trajectory], form: str) -> Iterator[bytes]:
-    rows = rows.filter(outcome="succeeded") if form == "chat" else rows
+    rows = rows.filter(_SUCCEEDED) if form == "chat" else rows
     for trajectory in (
         rows.select_related("run__project__current", "run__version", "accepted").order_by("pk").iterator(200)
     ):

@@ -19,17 +19,17 @@ def situation_of(pattern: Pattern) -> Situation:
     return Situation(pattern.error_class, pattern.signature, pattern.subjects, pattern.files, pattern.words)
 
 
-def cues_of(pattern: Pattern) -> list[PatternCue]:
+def keys_of(pattern: Pattern) -> list[int]:
     if pattern.state != Pattern.State.ACTIVE:
         return []
     scope = cues.EVERYWHERE if pattern.promoted else pattern.project_id
     found = set(_cues(situation_of(pattern), _is_broad(pattern)))
-    return [PatternCue(key=cues.key(scope, cue), row=pattern) for cue in found]
+    return [cues.key(scope, cue) for cue in found]
 
 
 def reindex(pattern: Pattern) -> None:
     pattern.cues.all().delete()
-    PatternCue.objects.bulk_create(cues_of(pattern))
+    PatternCue.objects.bulk_create(PatternCue(key=key, row=pattern) for key in keys_of(pattern))
 
 
 def best_match(project_id: int, now: Situation, usable: Callable[[Pattern], bool] = bool) -> Pattern | None:

@@ -102,7 +102,11 @@ def hide(project: Project, hidden_tests: Sequence[str]) -> None:
     """In the transaction that adopts a policy: blank what was learned from tests that it hides."""
     hidden = hidden_matcher(hidden_tests)
     for pk in [pk for pk, files in project.patterns.values_list("pk", "files").iterator() if any(map(hidden, files))]:
-        blank = asdict(Situation()) | {"worked": "", "failed": "", "lesson": "Erased: it came from a hidden test."}
+        blank: dict[str, Any] = asdict(Situation()) | {
+            "worked": "",
+            "failed": "",
+            "lesson": "Erased: it came from a hidden test.",
+        }
         alter(Pattern.objects.get(pk=pk), "erased", state=State.DISABLED, **blank)
 
 
@@ -155,4 +159,4 @@ def _moved(field: str, by: int) -> Greatest:
 
 def _results(phase: Phase) -> dict[int, bool]:
     shown = Encounter.objects.filter(phase=phase, withheld=False, pattern__isnull=False, won__isnull=False)
-    return dict(shown.order_by("won").values_list("pattern", "won"))
+    return {pk: bool(won) for pk, won in shown.order_by("won").values_list("pattern", "won")}

@@ -1,6 +1,7 @@
 from __future__ import annotations
 
 from functools import cached_property
+from typing import ClassVar
 
 from django.db import models
 
@@ -29,7 +30,7 @@ class Trajectories(models.Manager["Trajectory"]):
             default=models.Value("succeeded"),
         )
         # Not replay_of=None: SQLite would start from that index, and sort every phase to show the newest.
-        return super().get_queryset().filter(ended).exclude(run__replay_of__isnull=False).annotate(outcome=outcome)
+        return super().get_queryset().filter(ended).exclude(run__replay_of__isnull=False).annotate(outcome=outcome)  # type: ignore[no-redef]
 
 
 class Trajectory(Phase):
@@ -38,7 +39,7 @@ class Trajectory(Phase):
     OUTCOMES = ("succeeded", "failed", "rejected")
     outcome: str
 
-    objects = Trajectories()
+    objects: ClassVar[Trajectories] = Trajectories()
 
     class Meta:
         proxy = True

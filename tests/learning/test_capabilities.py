@@ -13,7 +13,8 @@ from runs.learning.hooks import index_for
 from runs.models import Capability, Run, Survey
 from tests.support.repos import BROKEN, CALC, FIX, FIXED, GOAL, Repo, whole
 
-MONEY = 'def format_price(cents):\n    """Cents as dollars."""\n    return f"${cents / 100:.2f}"\n\n\ndef shuffle():\n    pass\n'
+MONEY = 'def format_price(cents):\n    """Cents as dollars."""\n    return f"${cents / 100:.2f}"'
+MONEY += "\n\n\ndef shuffle():\n    pass\n"
 REUSE = "money.py: def format_price(cents)  # Cents as dollars."
 # Enough that a prompt cannot simply hold the whole repository.
 PARTS = {f"parts/p{n}.py": f"def work{n}():\n" + "    print('busy')\n" * 40 for n in range(30)}
@@ -26,7 +27,8 @@ def registered(project, **where):
 
 def test_a_merge_registers_what_it_made_and_retires_what_it_removed(platform, tmp_path):
     old = "\n\ndef legacy():\n    return 1\n\n\ndef kept():\n    return 2\n"
-    new = '\n\ndef kept():\n    return 2\n\n\ndef mean(prices):\n    """The average."""\n    return total(prices) / len(prices)\n'
+    new = "\n\ndef kept():\n    return 2\n"
+    new += '\n\ndef mean(prices):\n    """The average."""\n    return total(prices) / len(prices)\n'
     repo = Repo(tmp_path / "shop", CALC | {"calc.py": BROKEN + old})
     run = platform.build(
         repo, platform.model(whole("calc.py", FIXED + new)), "Fix total, and remove legacy.", merge="approval"
@@ -117,7 +119,8 @@ def test_each_merge_has_one_follow_up_which_has_none(platform, repo):
 
 def test_definitions_are_public_summarised_and_without_secrets(make_tree):
     key = "ghp_" + "a1B2c3D4e5F6g7H8i9J0k1L2m3N4o5P6q7R8"
-    python = f'"""Money."""\n\n@cache\ndef pay(\n    amount,\n    token="{key}",\n):\n    """\n    Pays.\n    """\n\ndef _inner(): ...\n'
+    python = f'"""Money."""\n\n@cache\ndef pay(\n    amount,\n    token="{key}",\n):\n'
+    python += '    """\n    Pays.\n    """\n\ndef _inner(): ...\n'
     script = "/** Adds up. */\nexport function sum(xs) {\n}\nconst local = () => 1\n"
     tree = make_tree({"src/shop/pay.py": python, "sum.js": script})
     module, pay = definitions(tree, "src/shop/pay.py")
