@@ -12,9 +12,10 @@ from runs.coding.checks.dependencies import newly_declared
 from runs.coding.checks.source import ChangedFile, changed_files
 from sandbox.git.tree import LINK, SUBMODULE, Change
 
+CI = "CI or deployment configuration"
 # Lower-case gitignore patterns, matched whatever the case of the path.
 PROTECTED = {
-    "CI or deployment configuration": """
+    CI: """
         /.github/workflows/ /.github/actions/ /.github/dependabot.y*ml /action.y*ml codeowners .gitlab-ci*.y*ml
         /.gitlab/ /.circleci/ /.buildkite/ /.gitea/ /.forgejo/ /.woodpecker* .travis.yml .drone.yml *appveyor.yml
         .cirrus.yml jenkinsfile* azure-pipelines*.y*ml bitbucket-pipelines.yml cloudbuild.y*ml buildspec.y*ml
@@ -78,6 +79,10 @@ def assess_risk(
         needs_person=bool(reasons),
         new_dependencies=dependencies,
     )
+
+
+def configures_ci(path: str) -> bool:
+    return _built_in()[CI].match_file(path.lower())
 
 
 def _protected(patch: Sequence[Change], protected_paths: Sequence[str]) -> Iterator[str]:
