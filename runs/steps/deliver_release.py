@@ -63,8 +63,12 @@ def _deploy(bench: Workbench, lease: Lease[Run]) -> Outcome:
     run, target = bench.run, bench.run.policy.deploy
     assert target
     # Each try needs its own approval: the last one failed, or was rolled back.
-    facts = facts_for(run, KIND, commit=run.commit, tries=run.deliveries.filter(kind=Delivery.Kind.DEPLOY).count())
+    tries = run.deliveries.filter(kind=Delivery.Kind.DEPLOY).count()
     serving = Delivery.objects.serving(run.project_id)
+    # After a rollback, more would go live than an earlier request showed: the very change that was taken back.
+    done = Delivery.objects.filter(run__project=run.project_id, state=Delivery.State.DONE)
+    rollbacks = done.filter(kind=Delivery.Kind.ROLLBACK).count()
+    facts = facts_for(run, KIND, commit=run.commit, tries=tries, rollbacks=rollbacks)
     bench.repository.fetch(run.setup.branch)
     if serving and bench.mirror.is_ancestor(run.commit, serving.commit):
         return Done(run.commit, f"{serving.commit[:10]}, which includes it, is deployed already.")

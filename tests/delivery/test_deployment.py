@@ -11,7 +11,7 @@ from runs.actions.rollback import roll_back
 from runs.delivery.deploy.commands import Commands
 from runs.delivery.deploy.target import DeployError, Version
 from runs.evidence.gathering import export_bundle
-from runs.models import Delivery
+from runs.models import Artifact, Delivery
 from runs.policy import Policy
 from tests.delivery.shop import QUICK, SHOP, Proxy, customers
 from tests.delivery.support import delivered, killed_after_each_call
@@ -22,6 +22,7 @@ from tests.support.standin import Answer
 
 GREETING = whole("words.py", 'HELLO = "hello"\n')
 TEST_GREETING = "def test_greeting():\n    from words import HELLO\n\n    assert HELLO\n"
+TEST_MORE = "def test_more():\n    from more import MORE\n\n    assert MORE == 1\n"
 WRONG, RIGHT = "3", "7"
 
 
@@ -36,9 +37,9 @@ def proxy(tmp_path, monkeypatch):
 def shop(platform, tmp_path):
     """Deploys the shop with its bug, then repairs it. Returns both runs; the second waits to be deployed."""
 
-    def prepare(rules, **policy):
+    def prepare(rules, *later_replies, **policy):
         repo = Repo(tmp_path / "shop", SHOP | {"test_words.py": TEST_GREETING})
-        project = platform.project(repo, platform.model(GREETING, FIX), deploy=rules, **policy)
+        project = platform.project(repo, platform.model(GREETING, FIX, *later_replies), deploy=rules, **policy)
         first = platform.settle(platform.submit(project, "Add words.py", target_tests=["test_words.py"]))
         assert platform.decide(first).state == "succeeded"
         return first, platform.settle(platform.submit(project))
@@ -187,6 +188,17 @@ def test_an_approval_that_comes_late_never_puts_an_older_commit_over_a_newer(pla
     platform.decide(platform.settle(platform.submit(project)))
     assert "deployed already" in platform.decide(older).detail
     assert proxy.get().text == RIGHT
+
+
+def test_an_approval_from_before_a_rollback_does_not_bring_the_change_back(platform, proxy, shop):
+    _, repair = shop(proxy.rules(), whole("more.py", "MORE = 1\n") + whole("test_more.py", TEST_MORE))
+    platform.decide(repair)
+    later = platform.settle(platform.submit(repair.project, "Add more.py"))
+    before = platform.pending(later)
+    call_command("rollback", repair.id)
+    assert (platform.decide(later).state, proxy.get().text) == ("waiting", WRONG)
+    shown = [Artifact.objects.get(pk=each.details["diff"]).text for each in (before, platform.pending(later))]
+    assert ["calc.py" in diff for diff in shown] == [False, True]
 
 
 def test_commands_get_only_the_named_variables_and_never_leak_them(proxy, version, monkeypatch):
