@@ -22,7 +22,10 @@ def deliver(bench: Workbench) -> Outcome:
     merging = run.policy.merge != "never"
     kind = Delivery.Kind.MERGE if merging else Delivery.Kind.BRANCH
     if begun := run.deliveries.filter(kind=kind).standing().last():
-        return _carry_out(bench, begun)
+        if merging or bench.tree(begun.commit) == bench.tree(run.head):
+            return _carry_out(bench, begun)
+        if begun.state == Delivery.State.INTENDED:
+            deliveries.conclude(lease, begun, Delivery.State.FAILED, "The run has made another result since.")
     if merging and (tip := bench.repository.fetch(run.setup.branch)) != run.base:
         return follow_target(bench, tip)
     approval = consent(bench)
