@@ -1,7 +1,5 @@
 """Delivering through a pull request. Each pass finds out from rows and from GitHub how far things have got."""
 
-from datetime import datetime
-
 from django.utils import timezone
 
 from approvals.models import ApprovalRequest
@@ -38,9 +36,9 @@ def through_github(bench: Workbench, rules: GitHubRules) -> Outcome:
         return Hold("github_refused", f"{mask(str(refusal))} Then resume the run.")
 
 
-def _waited(run: Run, since: datetime | None = None) -> float:
-    """Seconds since the run's latest delivery, or since a person last woke it."""
-    latest = since or run.deliveries.order_by("id").values_list("created_at", flat=True).last()
+def _waited(run: Run) -> float:
+    """Seconds since the run's latest delivery, or since a person last woke it. Trying to merge again is no progress."""
+    latest = run.deliveries.exclude(kind=Kind.MERGE).order_by("id").values_list("created_at", flat=True).last()
     return (timezone.now() - max(filter(None, (run.running_since, latest)))).total_seconds()
 
 
@@ -156,9 +154,11 @@ class _Passage:
             deliveries.conclude(self.lease, merge, State.FAILED, str(refusal))
             if repository.tip(run.branch) != run.head:
                 return branch_taken(run)
-            # With 409 and our commit on the branch, GitHub has yet to notice the push.
-            if refusal.status == 409 or repository.tip(run.setup.branch) != run.base:
+            if repository.tip(run.setup.branch) != run.base:
                 return Later(self.rules.poll_seconds)
+            # Neither branch has moved, so GitHub has yet to catch up with the last push.
+            if refusal.status == 409 or "Base branch was modified" in str(refusal):
+                raise Unavailable(str(refusal)) from None
             raise
         return self._merged(merge, commit)
 

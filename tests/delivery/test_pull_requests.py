@@ -4,13 +4,16 @@ import pytest
 
 from approvals.errors import Conflict
 from approvals.ledger.models import Event
-from runs.actions.control import resume
+from runs.actions.control import Resumption, resume
 from runs.actions.decide import decide
+from runs.actions.projects import add_project
 from runs.actions.repeat import revert
 from runs.models import Artifact, Delivery
+from runs.policy import Policy, Setup
 from tests.delivery.support import delivered, killed_after_each_call, on_github
 from tests.support.github import check_run
-from tests.support.repos import FIX, FIXED, GOAL, MISS, whole
+from tests.support.python import PYTHON
+from tests.support.repos import FIX, FIXED, GOAL, MISS, TEST_COMMAND, whole
 from tests.support.standin import Answer
 
 DOCUMENTED = '"""Sums."""\n\n\n' + FIXED
@@ -153,6 +156,18 @@ def test_a_failed_run_opens_a_draft_that_becomes_the_pull_request(platform, gith
     assert (len(github.pulls), pull["draft"], pull["state"]) == (1, False, "open")
 
 
+def test_a_failed_run_pushes_no_workflow_that_nobody_approved(github, start):
+    workflow = ".github/workflows/new.yml"
+    run = start(MISS + whole(workflow, "on: create\n"), max_attempts=1)
+    assert github.git("diff", "--name-only", "main", run.branch) == "calc.py" and workflow in run.detail
+
+
+def test_a_merge_that_github_puts_off_is_tried_again_but_not_for_ever(github, start):
+    for answer in (Answer(405, {"message": "Base branch was modified."}), Answer(409)) * 500:
+        github.refuse("PUT", answer)
+    assert start(FIX, github={"checks_seconds": 2, "poll_seconds": 0.2}).reason == "github_unavailable"
+
+
 def test_a_kill_after_each_call_leaves_one_pull_request_one_merge_and_one_tag(platform, github, repo, start):
     github.git("tag", "v1.9.0")
     github.git("tag", "v1.10.3")
@@ -175,3 +190,15 @@ def test_a_kill_after_each_call_leaves_one_pull_request_one_merge_and_one_tag(pl
         "tag done",
     ]
     assert run.deliveries.get(kind="merge").approval == request
+
+
+def test_guidance_after_a_push_that_failed_delivers_the_new_result(platform, repo, git_server):
+    setup = Setup.parse({"test_command": TEST_COMMAND, "python": PYTHON})
+    policy = Policy.parse({"builder": platform.model(FIX, whole("calc.py", DOCUMENTED)).name, "merge": "never"})
+    project = add_project(platform.admin, "calc", git_server.host(repo), setup, policy, "GIT_TOKEN")
+    git_server.refuse("POST .*receive-pack", Answer(500), times=100)
+    run = platform.settle(platform.submit(project))
+    assert (run.state, delivered(run)) == ("failed", ["branch intended"])
+    git_server.faults.clear()
+    run = platform.settle(resume(platform.admin, run.id, Resumption(guidance="Add a docstring.")))
+    assert git_server.git("show", f"{run.branch}:calc.py") == DOCUMENTED.strip()
