@@ -360,7 +360,7 @@ class Migration(migrations.Migration):
             name='Delivery',
             fields=[
                 ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
-                ('kind', models.CharField(choices=[('merge', 'Merge'), ('branch', 'Branch'), ('best_work', 'Best work of a failed run'), ('pull_request', 'Pull request'), ('draft', 'Draft pull request'), ('status', 'Commit status'), ('comment', 'Issue comment'), ('tag', 'Tag'), ('deploy', 'Deployment'), ('rollback', 'Rollback'), ('retire', 'Removal of a version')], db_index=True, max_length=20)),
+                ('kind', models.CharField(choices=[('merge', 'Merge'), ('branch', 'Branch'), ('best_work', 'Best work of a failed run'), ('pull_request', 'Pull request'), ('draft', 'Draft pull request'), ('status', 'Commit status'), ('comment', 'Issue comment'), ('tag', 'Tag'), ('deploy', 'Deployment'), ('rollback', 'Rollback'), ('retire', 'Removal of a version'), ('launch', 'Launch of an instance'), ('destroy', 'Removal of an instance')], db_index=True, max_length=20)),
                 ('state', models.CharField(choices=[('intended', 'Intended'), ('done', 'Done'), ('failed', 'Failed')], default='intended', editable=False, max_length=10)),
                 ('target', models.CharField(max_length=500)),
                 ('commit', models.CharField(db_index=True, max_length=40)),
@@ -376,7 +376,7 @@ class Migration(migrations.Migration):
                 ('approval', models.ForeignKey(null=True, on_delete=django.db.models.deletion.PROTECT, related_name='+', to='approvals.approvalrequest')),
                 ('replaces', models.ForeignKey(null=True, on_delete=django.db.models.deletion.PROTECT, related_name='+', to='runs.delivery')),
                 ('restores', models.ForeignKey(null=True, on_delete=django.db.models.deletion.PROTECT, related_name='+', to='runs.delivery')),
-                ('run', models.ForeignKey(on_delete=django.db.models.deletion.PROTECT, related_name='deliveries', to='runs.run')),
+                ('run', models.ForeignKey(null=True, on_delete=django.db.models.deletion.PROTECT, related_name='deliveries', to='runs.run')),
             ],
             options={
                 'verbose_name_plural': 'deliveries',
