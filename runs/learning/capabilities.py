@@ -60,7 +60,8 @@ def retire(rows: QuerySet[Capability]) -> None:
 
 
 def _stems(words: Iterable[str]) -> set[str]:
-    return {_ENDING.sub("", word) for word in words}
+    """`formatted`, `formatter` and `format` are one."""
+    return {re.sub(r"(.)\1$", r"\1", _ENDING.sub("", word)) for word in words}
 
 
 def _cues(row: Capability) -> set[str]:
