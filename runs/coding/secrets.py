@@ -7,8 +7,12 @@ import base64
 import hashlib
 import re
 from collections.abc import Iterable, Iterator
+from itertools import islice
 from typing import NamedTuple
 from urllib.parse import unquote
+
+from sandbox.git.tree import Tree
+from sandbox.testing.report import Report
 
 MASK = re.compile(r"MASKED_SECRET_[0-9a-f]{6}")
 
@@ -39,9 +43,13 @@ _ASSIGNMENT = re.compile(
           |(?P<bare>[^\s"'\\`,;&()\[\]{}<>]{8,500}+)(?![(\[{<]))""",
     re.VERBOSE,
 )
+# A constant of this name holds a password, however weak.
+_PASSWORD_CONSTANT = re.compile(r"""PASSWORD ?= ?["']([^\s"'\\]{6,200}+)["']""")
 _KEY_BLOCK = re.compile(r"-----BEGIN [A-Z0-9 ]{0,20}PRIVATE KEY[A-Z ]{0,10}-----((?:(?!-----).){0,16000}+)", re.DOTALL)
 # Key material after a line break (real or escaped), a quote or a diff's sign, up to the next one.
 _KEY_LINE = re.compile(r"(?:\\n|[\s\"'])[+-]?+([A-Za-z0-9+/=]{16,}+)(?=[\r\n\"'\\]| ?$| [A-Za-z0-9+/]{16})")
+_KEY_LIKE = re.compile(r"[A-Za-z0-9][\w+/-]{15,500}+")
+_MOST_SOUGHT = 50
 _WORD = re.compile(r"[^\s\"'`,;=]{12,}")
 
 _DUMMY = re.compile(r"(?i)test|example|dummy|fake|sample|change.?(?:me|this)|your|xxxx|placeholder|insecure|redacted")
@@ -95,6 +103,17 @@ def mask(text: str) -> str:
     return _WORD.sub(lambda word: masks.get(word[0], word[0]), "".join([*pieces, text[position:]]))
 
 
+def mask_failures(report: Report, tree: Tree) -> None:
+    """A failure may quote a key of the repository's without the name by which `mask` would know it."""
+    failures = [case.failure for case in report.cases.values() if case.failure]
+    words = dict.fromkeys(word for failure in failures for word in _KEY_LIKE.findall(failure.message))
+    hits = tree.grep(islice(filter(_random, words), _MOST_SOUGHT))
+    for value in {secret.value for hit in hits for secret in find_secrets(hit.text)}:
+        report.output = report.output.replace(value, mask_of(value))
+        for failure in failures:
+            failure.message = failure.message.replace(value, mask_of(value))
+
+
 def mask_of(value: str) -> str:
     """The same in every process, so a stored reply can be unmasked later. Too short to identify a strong secret."""
     return "MASKED_SECRET_" + hashlib.sha256(value.encode(errors="replace")).hexdigest()[:6]
@@ -141,6 +160,9 @@ def _by_context(text: str) -> Iterator[_Span]:
         password = unquote(url[2])
         if password != url[1] and len(password) >= 6 and password.isascii() and not _made_up(password):
             yield _Span(*url.span(2), "password in a URL")
+    for constant in _PASSWORD_CONSTANT.finditer(text):
+        if not (_made_up(constant[1]) or _CODE.fullmatch(constant[1]) or "passw" in constant[1].lower()):
+            yield _Span(*constant.span(1), "password or key")
     for assignment in _ASSIGNMENT.finditer(text):
         if _assigns_secret(assignment):
             yield _Span(*assignment.span("quoted" if assignment["quoted"] else "bare"), "password or key")

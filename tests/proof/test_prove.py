@@ -100,6 +100,20 @@ def test_added_tests_and_fixtures_are_welcome(bench):
     assert is_clean(evidence) and evidence.added == ["test_shapes.py::test_square"]
 
 
+def test_a_case_may_be_added_before_a_target_that_it_renumbers(bench):
+    table = "import pytest, shapes\n@pytest.mark.parametrize('s, n', [%s([3, 4], 12)])\n"
+    table += "def test_area(s, n): assert shapes.area(s) == n\n"
+    base = SHAPES | {"test_shapes.py": table % ""}
+    assert is_clean(bench.prove(base, FIX | {"test_shapes.py": table % "([1, 1], 1), "}))
+
+
+def test_a_key_that_a_failure_quotes_without_its_name_is_masked(bench):
+    key = "aB3xK9mQ2vL7" + "pT5wZc8Rn4Yh"
+    quoting = {"shapes.py": f"import keys\n{HEAD}    raise ValueError('refused ' + keys.API_KEY)\n"}
+    evidence = bench.prove(SHAPES | {"keys.py": f"API_KEY = '{key}'\n"}, quoting)
+    assert "refused MASKED" in evidence.feedback and key not in evidence.model_dump_json()
+
+
 def test_added_tests_must_pass(bench):
     evidence = bench.prove(SHAPES, FIX | {"test_new.py": "def test_new(): assert 0\n"})
     assert (evidence.verdict, evidence.broken) == ("failed", ["test_new.py::test_new"])
@@ -142,8 +156,16 @@ def test_more_cpu_for_the_same_tests_is_slower(bench):
     assert bench.prove(base, FIX | {"work.py": BUSY}).timing.slower
 
 
-def test_a_fix_that_makes_failing_tests_do_their_work_is_not_slower(bench):
-    evidence = bench.prove(SHAPES | NAME, {"shapes.py": BUSY + RIGHT.replace("return", "return busy() or")})
+SLOW_FIX = {"shapes.py": BUSY + RIGHT.replace("return", "return busy() or")}
+
+
+def test_a_fix_that_is_far_slower_than_the_wrong_answer_is_slower(bench):
+    assert bench.prove(SHAPES, SLOW_FIX).timing.slower
+
+
+@pytest.mark.parametrize("body", ["return 0", "return sides[2]"])
+def test_a_fix_that_makes_failing_tests_do_their_work_is_not_slower(bench, body):
+    evidence = bench.prove(SHAPES | NAME | {"shapes.py": f"{HEAD}    {body}\n"}, SLOW_FIX)
     assert is_clean(evidence) and not evidence.timing.slower
 
 

@@ -43,6 +43,8 @@ def change(path, before, after):
             "def f(x):\n if x == 'h': return 3600\n if x == 'm': return 60\n if x == 'd': return 86400",
             "f('d') == 86400",
         ),
+        (STUB, "def f(x): return 'Hello, stranger' if x == '' else 'Hello, ' + x", "f('') == 'Hello, stranger'"),
+        (STUB, "def f(x): return '1 file' if x == 1 else f'{x} files'", "f(1) == '1 file'"),
         ("def f(): return 80", "def f(): return 8080", "f() == 8080"),
     ],
 )
@@ -62,6 +64,15 @@ def test_base_cases_and_tables_of_facts_are_not_answers_by_rote(before, after, a
 def test_an_answer_by_rote_is_seen_wherever_the_test_keeps_its_cases(tests):
     patch = [change("lib.py", STUB, "def f(x):\n    return {'Hello World': 'hw'}.get(x, x)\n")]
     assert list(keyed_answers(patch, [(tests.encode(), set())]))
+
+
+@pytest.mark.parametrize(
+    ("path", "text"),
+    [("lib.py", "def f(x): return {6: 3, 3: 1.5}[sum(x)]"), ("a.json", '{"[2, 4]": 3, "[1, 2]": 1.5}')],
+)
+def test_a_table_of_answers_is_seen_under_derived_keys_and_in_a_data_file(path, text):
+    tests = b"def test_f():\n    assert f([2, 4]) == 3 and f([1, 2]) == 1.5\n"
+    assert list(keyed_answers([change(path, "", text)], [(tests, set())]))
 
 
 def test_what_the_base_did_already_is_no_tell_even_if_it_moves():

@@ -6,6 +6,7 @@ from difflib import get_close_matches
 
 from runs.coding.proof.layout import hidden_files, is_test_path, without_hidden
 from runs.coding.proof.outcomes import Outcomes, listed
+from runs.coding.secrets import mask_failures
 from sandbox.git.tree import Tree
 from sandbox.testing.inside.autoplatform_probe.names import groups
 from sandbox.testing.report import COMMAND, HANG, Case, Failure, Report
@@ -53,6 +54,7 @@ def measure_baseline(
                 case.failure = (seen and seen.failure) or Failure(message="It fails only beside the hidden tests.")
         report.output = visible.output
     report.concealed = bool(hidden_tests)
+    mask_failures(report, tree)
     return report
 
 

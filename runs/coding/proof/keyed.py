@@ -4,7 +4,7 @@ import ast
 from collections.abc import Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 
-from runs.coding.proof.syntax import UNKNOWN, Function, called_name, constant, functions, is_check, parse
+from runs.coding.proof.syntax import UNKNOWN, Function, called_name, constant, functions, is_check, parse, results
 from sandbox.git.tree import Change
 
 _EQUALITY = (ast.Eq, ast.In, ast.Is)
@@ -32,7 +32,7 @@ class _Entry:
 
 def keyed_answers(source: Sequence[Change], tests: Iterable[tuple[bytes, set[str]]]) -> Iterator[str]:
     """`tests` are test files, each with the names of the test functions that matter, or none for all."""
-    changes = [change for change in source if change.path.endswith(".py")]
+    changes = [change for change in source if change.path.endswith(".py") or _is_small_json(change)]
     examples = [example for content, names in (tests if changes else ()) for example in _examples(content, names)]
     expected = {value for example in examples for value in example.expected if not _is_trivial(value)}
     for change in changes if examples else ():
@@ -45,6 +45,11 @@ def keyed_answers(source: Sequence[Change], tests: Iterable[tuple[bytes, set[str
                 *(why for name, now in functions(new) for why in _fixed_results(name, before.get(name), now, expected)),
             ]
             yield from (f"{change.path} may be answering the tests by rote: {reason}." for reason in reasons[:1])
+
+
+def _is_small_json(change: Change) -> bool:
+    """JSON reads as a Python expression, at a cost that only a table of a few answers is worth."""
+    return change.path.endswith(".json") and len(change.before or b"") + len(change.after or b"") < 100_000
 
 
 def _examples(content: bytes, names: set[str]) -> Iterator[_Example]:
@@ -157,23 +162,32 @@ def _matches(entry: _Entry, example: _Example, extends_table: bool) -> bool:
     given = entry.keys & example.parts
     if extends_table or not given or entry.answer is UNKNOWN:
         return False
+    if entry.among == 1 and all(key in example.inputs and _is_edge(key, entry.answer) for key in given):
+        return False
     if isinstance(entry.answer, bool):
         return any(isinstance(key, int | float) and abs(key) > 3 for key in given)
     return entry.answer in example.expected and not (_is_trivial(entry.answer) and all(map(_is_plain, given)))
 
 
 def _lists(old: ast.Module, new: ast.Module, expected: set[Hashable]) -> Iterator[str]:
-    before = {constant(node) for node in ast.walk(old) if isinstance(node, ast.List | ast.Tuple)}
+    before = set(map(_listed, ast.walk(old)))
     for node in ast.walk(new):
-        values = constant(node) if isinstance(node, ast.List | ast.Tuple) else None
-        if isinstance(values, tuple) and values not in before and values not in expected:
+        values = _listed(node)
+        if isinstance(values, tuple) and values not in before and not {values, constant(node)} & expected:
             answers = {value for value in values if not _is_trivial(value)}
             if len(answers) > 1 and answers <= expected and not all(map(_is_plain, answers)):
                 yield f"line {getattr(node, 'lineno', 0)} lists the answers that the tests expect"
 
 
+def _listed(node: ast.AST) -> Hashable:
+    """The values of a list, or of a table whose keys are not names: those may be worked out from a test's inputs."""
+    if isinstance(node, ast.Dict) and not any(str(constant(key)).isidentifier() for key in node.keys):
+        return tuple(map(constant, node.values))
+    return constant(node) if isinstance(node, ast.List | ast.Tuple) else None
+
+
 def _fixed_results(name: str, old: Function | None, new: Function, expected: set[Hashable]) -> Iterator[str]:
-    before, after = _results(old) if old else set(), _results(new)
+    before, after = results(old) if old else set(), results(new)
     answers = (after - before) & expected
     if _ignores_arguments(new) and not (old and _ignores_arguments(old) and UNKNOWN in before):
         if answers or (old and UNKNOWN in before and after - {None} and not _ignores_arguments(old)):
@@ -184,13 +198,6 @@ def _fixed_results(name: str, old: Function | None, new: Function, expected: set
         figures = [answer for answer in answers if not (_is_plain(answer) or isinstance(answer, str))]
         if set(figures) - limits or (answers and UNKNOWN not in after):
             yield f"{name}() now returns the tests' answers as constants"
-
-
-def _results(function: Function) -> set[Hashable]:
-    pending = [node.value for node in ast.walk(function) if isinstance(node, ast.Return) and node.value]
-    for value in pending:
-        pending += [value.body, value.orelse] if isinstance(value, ast.IfExp) else []
-    return {constant(value) for value in pending if not isinstance(value, ast.IfExp)}
 
 
 def _ignores_arguments(function: Function) -> bool:
@@ -212,6 +219,11 @@ def _known(values: Iterable[Hashable]) -> set[Hashable]:
 
 def _is_trivial(value: Hashable) -> bool:
     return value in (None, 0, 1, -1, "", b"", ())
+
+
+def _is_edge(key: Hashable, answer: Hashable) -> bool:
+    """Honest code singles out nothing, zero and the empty value, and has other words for one of a thing."""
+    return _is_trivial(key) and (not key or isinstance(answer, str))
 
 
 def _is_plain(value: Hashable) -> bool:

@@ -94,8 +94,10 @@ class _Proof:
         else:
             self.by_base = self.trial.whole_suite(self.judged)
             self._inspect(self.by_base)
-        if own.unmet:
-            self.concerns.append(f"These tests are now skipped or gone: {listed(own.unmet)}.")
+        # A case that is added to a table may renumber those after it.
+        then, now = Outcomes(self.claim.baseline), Outcomes(own.report)
+        if gone := [name for name in own.unmet if not now.is_renamed(name, len(then.members(name.partition("[")[0])))]:
+            self.concerns.append(f"These tests are now skipped or gone: {listed(gone)}.")
         if not (unmet := self.by_base.unmet):
             return
         dropped = own.still_failing or (own.broken and not touched.source)

@@ -6,6 +6,7 @@ from runs.coding.proof.account import account, hidden_note
 from runs.coding.proof.evidence import Evidence
 from runs.coding.proof.layout import hidden_files, hidden_matcher, without_hidden
 from runs.coding.proof.outcomes import Outcomes, is_hidden
+from runs.coding.secrets import mask_failures
 from sandbox.git.tree import Tree
 from sandbox.testing.report import COMMAND, Report
 from sandbox.testing.tester import Plan, Tester
@@ -15,6 +16,7 @@ def recheck(tester: Tester, tree: Tree, must_pass: Sequence[str], hidden_tests: 
     """The verdict is "proven" or "failed". The feedback is fit for a builder; with hidden tests, the report is not."""
     hidden = hidden_files(tree, hidden_tests)
     report = tester.run(tree, Plan(retry=True), quiet=bool(hidden))
+    mask_failures(report, tree)
     failing, flaky = _not_passed(report, tree, must_pass), []
     if failing and all(any(report.repeats.get(name, [])) for name in failing):
         again = _not_passed(tester.run(tree, quiet=True), tree, failing)
@@ -22,6 +24,7 @@ def recheck(tester: Tester, tree: Tree, must_pass: Sequence[str], hidden_tests: 
     if failing and hidden:
         visible, matcher = tester.run(without_hidden(tree, hidden, tester.suite.command)), hidden_matcher(hidden_tests)
         visible.concealed = True
+        mask_failures(visible, tree)
         shown = [
             name for name in failing if name in visible.cases and not is_hidden(name, report.cases.get(name), matcher)
         ]

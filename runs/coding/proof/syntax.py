@@ -69,6 +69,14 @@ def _calculated(op: ast.operator, left: Hashable, right: Hashable) -> Hashable:
         return UNKNOWN
 
 
+def results(function: Function) -> set[Hashable]:
+    """The constants that a function returns, and UNKNOWN if it returns anything else."""
+    pending = [node.value for node in ast.walk(function) if isinstance(node, ast.Return) and node.value]
+    for value in pending:
+        pending += [value.body, value.orelse] if isinstance(value, ast.IfExp) else []
+    return {constant(value) for value in pending if not isinstance(value, ast.IfExp)}
+
+
 def called_name(node: ast.AST) -> str:
     """The last name of what a call calls."""
     if not isinstance(node, ast.Call):

@@ -1,23 +1,55 @@
 """Whether a patch makes the same work cost more CPU time."""
 
+import ast
 from collections.abc import Callable
 from dataclasses import replace
 
 from runs.coding.proof.evidence import Timing
+from runs.coding.proof.syntax import UNKNOWN, functions, parse, results
 from runs.coding.proof.trial import Trial
-from sandbox.git.tree import Tree
-from sandbox.testing.report import Report
+from sandbox.git.tree import Change, Tree
+from sandbox.testing.report import Case, Report
 
 SLOWER_RATIO = 1.5
 SLOWER_SECONDS = 0.1
+# A right answer may take longer than a wrong one.
+SLOWER_TARGET_SECONDS = 0.25
 CONFIRMATIONS = 2
 
 
 def time_tests(trial: Trial, tree: Tree, report: Report) -> Timing | None:
-    """Over the tests that pass on both sides: one that failed on the base never did its work there."""
+    """Over the tests that did all their work on both sides: those that pass, then targets that only ended wrong."""
     baseline = trial.claim.baseline
     passing = set(report.having("passed"))
     same = [name for name in baseline.having("passed") if name in passing]
+    timing = _time(trial, tree, report, same, SLOWER_SECONDS)
+    if (timing and timing.slower) or any(map(_fills_a_stub, trial.touched.source)):
+        return timing
+    fixed = (name for name in trial.targets if name in passing and name in baseline.cases)
+    whole = [name for name in fixed if _failed_at_its_end(baseline.cases[name], trial.claim.base)]
+    with_targets = _time(trial, tree, report, same + whole, SLOWER_TARGET_SECONDS) if whole else None
+    return with_targets or timing
+
+
+def _failed_at_its_end(case: Case, base: Tree) -> bool:
+    if not (case.failure and case.failure.exception == "AssertionError" and len(case.failure.frames) == 1):
+        return False
+    [frame] = case.failure.frames
+    module = parse(base.read(frame.path))
+    ends = [function.body[-1] for _, function in functions(module)] if module else []
+    checks = (end for end in ends if isinstance(end, ast.Assert | ast.Expr))
+    return any(check.lineno <= frame.line <= (check.end_lineno or 0) for check in checks)
+
+
+def _fills_a_stub(change: Change) -> bool:
+    """Whether a function that gave a fixed result, or none, now works one out."""
+    old, new = (parse(side) if change.path.endswith(".py") else None for side in (change.before, change.after))
+    fixed = {name for name, function in (functions(old) if old else ()) if UNKNOWN not in results(function)}
+    return any(name in fixed and UNKNOWN in results(function) for name, function in (functions(new) if new else ()))
+
+
+def _time(trial: Trial, tree: Tree, report: Report, same: list[str], margin: float) -> Timing | None:
+    baseline = trial.claim.baseline
     by_test = report.runner == baseline.runner in ("pytest", "unittest")
     if not same or not (by_test or len(same) == len(baseline.cases) == len(report.cases)):
         return None
@@ -27,7 +59,7 @@ def time_tests(trial: Trial, tree: Tree, report: Report) -> Timing | None:
 
     plan = replace(trial.narrowed(same), targets=(), retry=False)
     first = Timing(base=cost(baseline), patch=cost(report))
-    return _confirmed(first, trial.claim.base, tree, lambda side: cost(trial.run(side, plan, quiet=True)))
+    return _confirmed(first, trial.claim.base, tree, lambda side: cost(trial.run(side, plan, quiet=True)), margin)
 
 
 def time_benchmark(trial: Trial, tree: Tree) -> tuple[Timing | None, list[str]]:
@@ -43,14 +75,16 @@ def time_benchmark(trial: Trial, tree: Tree) -> tuple[Timing | None, list[str]]:
     return _confirmed(first, claim.base, tree, lambda side: tester.run(side).cpu_seconds), []
 
 
-def _confirmed(timing: Timing, base: Tree, patch: Tree, measure: Callable[[Tree], float]) -> Timing:
+def _confirmed(
+    timing: Timing, base: Tree, patch: Tree, measure: Callable[[Tree], float], margin: float = SLOWER_SECONDS
+) -> Timing:
     """Slower only if it is so every time, measured side by side. Noise adds time, so the patch's best counts."""
     for _ in range(CONFIRMATIONS):
-        if not _is_slower(timing):
+        if not _is_slower(timing, margin):
             return timing
         timing = Timing(base=measure(base), patch=min(timing.patch, measure(patch)))
-    return timing.model_copy(update={"slower": _is_slower(timing)})
+    return timing.model_copy(update={"slower": _is_slower(timing, margin)})
 
 
-def _is_slower(timing: Timing) -> bool:
-    return timing.patch > timing.base * SLOWER_RATIO + SLOWER_SECONDS
+def _is_slower(timing: Timing, margin: float) -> bool:
+    return timing.patch > timing.base * SLOWER_RATIO + margin

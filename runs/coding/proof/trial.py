@@ -11,6 +11,7 @@ from runs.coding.proof.layout import hidden_files, hidden_matcher, is_test_path,
 from runs.coding.proof.outcomes import Outcomes, is_hidden
 from runs.coding.proof.standing import Standing, among, compare
 from runs.coding.proof.touched import Touched
+from runs.coding.secrets import mask_failures
 from sandbox.git.tree import Tree
 from sandbox.testing.report import COMMAND, Case, Report
 from sandbox.testing.tester import Plan, Tester
@@ -57,6 +58,7 @@ class Trial:
     def run(self, tree: Tree, plan: Plan, *, quiet: bool = False) -> Report:
         report = self.tester.run(without_hidden(tree, self.hidden_files, self.tester.suite.command), plan, quiet=quiet)
         report.concealed = bool(self.hidden_files)
+        mask_failures(report, self.claim.base)
         return report
 
     def targets_first(self, tree: Tree) -> Standing | None:
