@@ -10,8 +10,12 @@ _TRIES = 200
 
 
 def without_reasoning(reply: str) -> str:
-    """The answer alone. Some servers leave a model's drafts before it, in <think> tags."""
-    return reply.partition("</think>")[2] if reply.lstrip().startswith("<think>") else reply
+    """The answer alone. Some servers leave a model's drafts before it, in <think> tags, and some open the tag for it."""
+    if reply.lstrip().startswith("<think>"):
+        return reply.partition("</think>")[2]
+    drafts, closed, answer = reply.partition("\n</think>\n")
+    in_an_edit = drafts.count("```") % 2 or drafts.count("<<<<<<< SEARCH") > drafts.count(">>>>>>> REPLACE")
+    return answer if closed and "<think>" not in drafts and not in_an_edit else reply
 
 
 def json_object(reply: str) -> dict[str, Any]:

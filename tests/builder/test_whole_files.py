@@ -25,6 +25,7 @@ ASIDES = [
     f"The original code is:\n```python\n{BROKEN}```\n",
     f"```python\n{BROKEN}```\n",
     f"```python\n{TESTS}```\n",
+    "draft.py\n```\ndraft = 1\n```\n</think>\n",
     "<think>calc.py\n```\ndraft = 1\n```\n</think>",
 ]
 
@@ -92,6 +93,12 @@ def test_a_whole_file_may_remove_a_function_that_it_says_it_removes(attempt):
 def test_a_whole_file_may_drop_a_helper_that_it_no_longer_calls(attempt):
     old = "def _most(p):\n    return p[:-1]\n\n\ndef total(prices):\n    return sum(_most(prices))\n"
     assert attempt({"calc.py": old}, FIX).texts == {"calc.py": FIXED}
+
+
+def test_a_whole_file_may_drop_a_private_helper_that_nothing_names(attempt):
+    files = {"calc.py": "def _spare():\n    return 1\n\n\n" + BROKEN}
+    assert attempt(files, FIX).texts == {"calc.py": FIXED}
+    assert "_spare" in attempt(files | {"use.py": "from calc import _spare\n"}, FIX).texts["calc.py"]
 
 
 def test_a_lone_new_function_is_added_and_loose_lines_are_refused(attempt):

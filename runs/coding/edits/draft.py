@@ -113,12 +113,16 @@ class Draft:
         overlap = Overlap.of(current, current.restored(self._filled(path, block.lines)))
         unseen_lost = self._loses_unseen(path, overlap.lines)
         original = (self._stored(self.base, path) or current).lines
-        if not unseen_lost and not (_is_code(path) and overlap.is_fragment(self.intent, original)):
+        if not unseen_lost and not (_is_code(path) and overlap.is_fragment(self.intent, original, self._is_dead)):
             return _overwritten(current, overlap.lines)
         if _is_code(path) and (overlap.shared() or path in self.shown) and (spliced := overlap.spliced()):
             return spliced
         why = "most of which you have not seen" if unseen_lost else "and it is unclear where it belongs"
         raise EditError(f"The block for {path} is only part of that file, {why}. Change it with SEARCH and REPLACE.")
+
+    def _is_dead(self, name: str) -> bool:
+        """Private, and named only where it is defined. A public function may have callers outside the repository."""
+        return name.startswith("_") and not name.endswith("__") and len(self.tree.grep([name])) == 1
 
     def _guess(self, blocks: Sequence[Block]) -> None:
         """Blocks with no name count where each can only be a new version of code in one file that is not a test."""

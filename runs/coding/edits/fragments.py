@@ -1,7 +1,7 @@
 """Code blocks that hold only the changed definitions of a file, as weak models send them."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
 from runs.coding.context.outline import Piece, outline, walk
@@ -40,7 +40,7 @@ class Overlap:
     def is_quotation(self) -> bool:
         return _is_within(self.lines, self.source.lines)
 
-    def is_fragment(self, intent: str, original: Sequence[str]) -> bool:
+    def is_fragment(self, intent: str, original: Sequence[str], is_dead: Callable[[str], bool]) -> bool:
         """Whether taking the block for the whole file would lose code that nobody meant to remove.
 
         `intent` is what was asked and said. What is not in `original` came from earlier attempts, and may go.
@@ -68,8 +68,10 @@ class Overlap:
             return bool(self.shared())
         unused = self._words_of_old_versions() - used
         lost = [p for p in missing if p.is_definition and p.name not in unused and self._head(p) in heads]
+        if all(piece in self.old and piece.start == piece.head and is_dead(piece.name) for piece in lost):
+            return False
         kept = [piece for piece in walk(self.old) if piece.kind == "function" and piece.name in given]
-        return bool(lost) and (len(lost) >= len(kept) or not repeats) and bool(self.shared() or not has_statements)
+        return (len(lost) >= len(kept) or not repeats) and bool(self.shared() or not has_statements)
 
     def spliced(self) -> Source | None:
         """The file with the block's definitions in place of its own; None unless each has exactly one place."""
