@@ -162,7 +162,8 @@ def _store(call: ModelCall, reply: str) -> None:
         if not unsettled.update(**{name: getattr(call, name) for name in _SETTLED}):
             return  # the last try was committed, though the connection broke
         for model, pk in ((Run, call.run_id), (Phase, call.phase_id), (Attempt, call.attempt_id)):
-            model.objects.filter(pk=pk).update(tokens=F("tokens") + call.tokens, cost=F("cost") + call.cost)
+            if pk:
+                model.objects.filter(pk=pk).update(tokens=F("tokens") + call.tokens, cost=F("cost") + call.cost)
         _note(call, reply=call.reply.digest, tokens=call.tokens, cost=str(call.cost))
         for cap in caps(call.run, call.phase):
             if cap.spent >= cap.limit * WARNING_SHARE:
@@ -177,10 +178,8 @@ def set_aside(calls: QuerySet[ModelCall], why: str) -> None:
 def reassign(call: ModelCall, attempt: Attempt) -> None:
     """Count a stored reply towards the attempt that uses it."""
     with writing():
-        for pk, sign in ((call.attempt_id, -1), (attempt.pk, 1)):
-            Attempt.objects.filter(pk=pk).update(
-                tokens=F("tokens") + sign * call.tokens, cost=F("cost") + sign * call.cost
-            )
+        for rows, sign in ((Attempt.objects.filter(calls=call), -1), (Attempt.objects.filter(pk=attempt.pk), 1)):
+            rows.update(tokens=F("tokens") + sign * call.tokens, cost=F("cost") + sign * call.cost)
         ModelCall.objects.filter(pk=call.pk).update(attempt=attempt)
 
 

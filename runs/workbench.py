@@ -97,8 +97,9 @@ class Workbench:
     def _baseline_keys(self, tree: Tree, command: str) -> list[str]:
         """The key for all runs, and that for this one until it is resumed."""
         setup, policy = self.run.setup, self.policy
-        conditions = [tree.id, command, self.environment.key, self.backend.name, setup.test_env, setup.services]
-        conditions += [policy.test_timeout, policy.memory_mb, policy.hidden_tests, self._is_a_phases(command)]
+        conditions: list[Any] = [tree.id, command, self.environment.key, self.backend.name, setup.test_env]
+        conditions += [setup.services, policy.test_timeout, policy.memory_mb, policy.hidden_tests]
+        conditions.append(self._is_a_phases(command))
         scopes = (conditions, [*conditions, self.run.id, self.run.resumptions])
         return [hashlib.sha256(json.dumps(scope).encode()).hexdigest() for scope in scopes]
 

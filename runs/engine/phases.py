@@ -121,8 +121,8 @@ def _integrate(bench: Workbench, lease: Lease[Phase], assignment: Assignment, ac
         with lease.writing():
             run = _current(phase)
             if isinstance(result, Clash):
-                fresh = {"accepted": None, "attempts_forgiven": phase.attempts_made, "guidance": [result.feedback]}
-                return move(phase, "clashed", base=run.head, **fresh)
+                fresh: dict[str, Any] = {"attempts_forgiven": phase.attempts_made, "guidance": [result.feedback]}
+                return move(phase, "clashed", base=run.head, accepted=None, **fresh)
             if run.head == head:
                 move(run, "advanced", facts={"phase": phase.key}, head=result)
                 return finish(lease, Phase.State.SUCCEEDED, commit=result)
