@@ -15,11 +15,16 @@ from approvals.ledger.append import record, writing
 from approvals.models import Token
 from approvals.roles import Role, may, require
 
+PREFIX = "apt_"
 DEFAULT_DAYS = 90
 MOST_DAYS = 3650
 
 
-def _digest(secret: str) -> str:
+def new_secret() -> str:
+    return PREFIX + secrets.token_hex(32)
+
+
+def digest_secret(secret: str) -> str:
     """A token is 256 random bits, so a slow password hash would add nothing but delay to every request."""
     return sha256(secret.encode(errors="replace")).hexdigest()
 
@@ -36,10 +41,10 @@ def issue_token(user: User, actor: Actor, name: str = "", days: int = DEFAULT_DA
         raise Invalid(f"A token lasts from 1 to {MOST_DAYS} days.")
     if len(name) > 100 or not name.isprintable():
         raise Invalid("A token's name is one line of at most 100 characters.")
-    secret = "apt_" + secrets.token_hex(32)
+    secret = new_secret()
     expires_at = timezone.now() + timedelta(days)
     with writing():
-        token = user.tokens.create(name=name, prefix=secret[:10], digest=_digest(secret), expires_at=expires_at)
+        token = user.tokens.create(name=name, prefix=secret[:10], digest=digest_secret(secret), expires_at=expires_at)
         record("token.issued", actor, user=user.username, token=token.pk, expires_at=expires_at.isoformat())
     return token, secret
 
@@ -64,7 +69,7 @@ def visible_tokens(actor: Actor) -> QuerySet[Token]:
 
 def authenticate(secret: str) -> User | None:
     """One indexed query, which brings the user's role along."""
-    token = Token.objects.select_related("user__member").filter(digest=_digest(secret)).first()
+    token = Token.objects.select_related("user__member").filter(digest=digest_secret(secret)).first()
     return token.user if token and token.state == "active" and token.user.is_active else None
 
 

@@ -55,11 +55,12 @@ def publish(bench: Workbench, delivery: Delivery) -> None:
 
 
 def put_on_record(delivery: Delivery, event: str = "", actor: Actor = SYSTEM) -> None:
-    if delivery.run.crashes and (event or delivery.state == Delivery.State.DONE):  # that is progress
-        delivery.run.crashes = 0
-        delivery.run.save(update_fields=["crashes"])
+    run = delivery.its_run
+    if run.crashes and (event or delivery.state == Delivery.State.DONE):  # that is progress
+        run.crashes = 0
+        run.save(update_fields=["crashes"])
     note(
-        delivery.run,
+        run,
         f"delivery.{event or delivery.state}",
         actor,
         delivery=delivery.pk,

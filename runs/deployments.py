@@ -16,7 +16,7 @@ Step = Delivery.Step
 def is_busy(project_id: int) -> bool:
     """One at a time in a project. One that its run has given up on must not hold back the rest."""
     for other in Delivery.objects.under_way(project_id).select_related("run__project"):
-        if other.run.state in Run.LIVE:
+        if other.its_run.state in Run.LIVE:
             return True
         other.state, other.finished_at = Delivery.State.FAILED, timezone.now()
         other.detail += f"\nAbandoned. Version {other.target} may still be running."

@@ -2,7 +2,6 @@
 
 import secrets
 from dataclasses import dataclass
-from hashlib import sha256
 from typing import Annotated, Any
 
 from django.conf import settings
@@ -15,11 +14,14 @@ from approvals.errors import Conflict, Invalid, NotFound
 from approvals.ledger.actors import SYSTEM, Actor
 from approvals.ledger.append import record, writing
 from approvals.roles import Role, require
+from approvals.tokens import digest_secret, new_secret
 from runs.delivery.deploy.fly import Slug
-from runs.models import Instance
+from runs.models import Delivery, Instance
 from runs.schema import Schema
 from sandbox.fly.client import App, default_regions, platform_image
 from sandbox.services import ServiceError
+
+_STEPS = {Instance.State.LAUNCHING: Delivery.Kind.LAUNCH, Instance.State.DESTROYING: Delivery.Kind.DESTROY}
 
 
 class Order(Schema):
@@ -46,8 +48,8 @@ def launch(actor: Actor, order: Order) -> Launched:
         raise Invalid(f"The launcher is not set up. {error}") from None
     if not (regions := [order.region] if order.region else default_regions()):
         raise Invalid("region: give a Fly region such as ams, or set AUTOPLATFORM_FLY_REGIONS.")
-    key, password = f"apt_{secrets.token_hex(32)}", secrets.token_urlsafe(18)
-    hashes = {"key": sha256(key.encode()).hexdigest(), "password": make_password(password)}
+    key, password = new_secret(), secrets.token_urlsafe(18)
+    hashes = {"key": digest_secret(key), "password": make_password(password)}
     with writing():
         live = Instance.objects.filter(state__in=Instance.LIVE)
         if twin := live.filter(user__iexact=order.user).first():
@@ -79,4 +81,18 @@ def change(instance: Instance, state: Instance.State, actor: Actor = SYSTEM, **f
     fields |= {"state": state, "detail": ""} | ({} if state == Instance.State.LAUNCHING else {"hashes": {}})
     Instance.objects.filter(pk=instance.pk).update(**fields)
     instance.refresh_from_db()
+    _record_step(instance, state)
     record(f"instance.{state}", actor, instance=instance.pk, app=instance.app, user=instance.user)
+
+
+def _record_step(instance: Instance, state: Instance.State) -> None:
+    """Each state ends the step that was under way, and may begin the next."""
+    steps = Delivery.objects.filter(kind__in=_STEPS.values(), target=instance.app)
+    given_up = state == Instance.State.DESTROYING
+    steps.filter(state=Delivery.State.INTENDED).update(
+        state=Delivery.State.FAILED if given_up else Delivery.State.DONE,
+        detail=(instance.failure or "It was destroyed first.") if given_up else "",
+        finished_at=timezone.now(),
+    )
+    if state in _STEPS:
+        Delivery.objects.create(kind=_STEPS[state], target=instance.app)

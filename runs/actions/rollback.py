@@ -18,6 +18,8 @@ def roll_back(actor: Actor, delivery_id: int, **fields: object) -> Delivery:
         deployment = Delivery.objects.select_related("run__project").filter(pk=delivery_id).first()
         if deployment is None:
             raise NotFound(f"There is no delivery {delivery_id}.")
+        if deployment.run is None:
+            raise Conflict(why_not(deployment))
         project = deployment.run.project
         require(actor, Role.APPROVER, project=project.name)
         if obstacle := why_not(deployment):
@@ -33,7 +35,7 @@ def roll_back(actor: Actor, delivery_id: int, **fields: object) -> Delivery:
             project=project,
             version=project.version,
             goal=f"Roll back from {deployment.commit[:10]} to {earlier.commit[:10]}",
-            fingerprint=f"rollback-{deployment.pk}",
+            fingerprint=f"{Run.ROLLBACK}{deployment.pk}",
             stage=Run.Stage.RELEASE,
             submitter_kind=actor.kind,
             submitter_name=actor.name,
@@ -51,7 +53,7 @@ def roll_back_run(actor: Actor, run_id: str, **fields: object) -> Run:
     deployment = find_run(run_id).deliveries.filter(kind__in=Delivery.DEPLOYMENTS).last()
     if deployment is None:
         raise Conflict(f"Run {run_id} deployed nothing. To take a merged change out again, revert it.")
-    return roll_back(actor, deployment.pk, **fields).run
+    return roll_back(actor, deployment.pk, **fields).its_run
 
 
 def why_not(deployment: Delivery) -> str:
@@ -59,11 +61,11 @@ def why_not(deployment: Delivery) -> str:
     if deployment.kind not in Delivery.DEPLOYMENTS:
         return "Only a deployment can be rolled back. To take a merged change out again, revert its run."
     if deployment.state == Delivery.State.INTENDED:
-        if deployment.run.state not in Run.ACTIVE:
+        if deployment.its_run.state not in Run.ACTIVE:
             return f"{deployment.run} broke off in the middle of this deployment. Resume it first."
         turned = deployment.step in (Delivery.Step.SWITCH_BACK, Delivery.Step.REMOVE)
         return "It is being taken back already." if turned else ""
-    if deployment != Delivery.objects.serving(deployment.run.project_id):
+    if deployment != Delivery.objects.serving(deployment.its_run.project_id):
         return "This version does not have the traffic. Roll back the one that does."
     return "" if _earlier(deployment) else "There is no earlier version to go back to."
 

@@ -29,7 +29,7 @@ class Deliveries(Pages[Delivery]):
     csv_fields = ("id", "run__project__name", "run", "kind", "state", "target", "commit", "link", "created_at")
 
     def project(self, delivery: Delivery) -> object:
-        return delivery.run.project
+        return delivery.run.project if delivery.run else None
 
     @admin.display(description="commit")
     def short_commit(self, delivery: Delivery) -> SafeString:

@@ -13,7 +13,7 @@ from runs.models import Delivery
 
 
 class DeliverySerializer(serializers.ModelSerializer[Delivery]):
-    project = serializers.CharField(source="run.project.name")
+    project = serializers.CharField(source="run.project.name", allow_null=True)
     link = TextOrNull(help_text="Its page on GitHub.")
     step = TextOrNull(help_text=f"Of a deployment under way: {', '.join(Delivery.Step.values)}.")
 
@@ -33,7 +33,7 @@ class DeliveryFilter(filters.FilterSet):  # type: ignore[misc]
 
 
 class Deliveries(ExportableResource[Delivery]):
-    """Effects outside the platform: merges, branches, pull requests, tags and deployments."""
+    """Effects outside the platform: merges, branches, pull requests, tags, deployments and launches."""
 
     queryset = Delivery.objects.select_related("run__project").defer("run__goal", "run__assessment")
     serializer_class = DeliverySerializer

@@ -1,11 +1,14 @@
 from __future__ import annotations
 
-from typing import Self
+from typing import TYPE_CHECKING, Self
 
 from django.db import models
 from django.utils import timezone
 
 from runs.models.fields import object_id
+
+if TYPE_CHECKING:
+    from runs.models.run import Run
 
 
 class Deliveries(models.QuerySet["Delivery"]):
@@ -38,6 +41,8 @@ class Delivery(models.Model):
         DEPLOY = "deploy", "Deployment"
         ROLLBACK = "rollback"
         RETIRE = "retire", "Removal of a version"
+        LAUNCH = "launch", "Launch of an instance"
+        DESTROY = "destroy", "Removal of an instance"
 
     class State(models.TextChoices):
         INTENDED = "intended"
@@ -56,10 +61,11 @@ class Delivery(models.Model):
 
     DEPLOYMENTS = (Kind.DEPLOY, Kind.ROLLBACK)
 
-    run = models.ForeignKey("runs.Run", models.PROTECT, related_name="deliveries")
+    # Only the launcher's have none.
+    run = models.ForeignKey("runs.Run", models.PROTECT, null=True, related_name="deliveries")
     kind = models.CharField(max_length=20, choices=Kind, db_index=True)
     state = models.CharField(max_length=10, choices=State, default=State.INTENDED, editable=False)
-    # The branch, tag or version, or whatever else is changed.
+    # The branch, tag, version or Fly app, or whatever else is changed.
     target = models.CharField(max_length=500)
     commit = models.CharField(max_length=40, db_index=True)
     # What the target must be beforehand.
@@ -86,4 +92,9 @@ class Delivery(models.Model):
         verbose_name_plural = "deliveries"
 
     def __str__(self) -> str:
-        return f"{self.get_kind_display()} of {self.commit[:10]}"
+        return f"{self.get_kind_display()} of {self.commit[:10]}" if self.run_id else self.get_kind_display()
+
+    @property
+    def its_run(self) -> Run:
+        assert self.run, "the launcher's deliveries do not get here"
+        return self.run

@@ -47,6 +47,8 @@ class Run(Leased):
     ACTIVE = (State.QUEUED, State.RUNNING)
     LIVE = (*ACTIVE, State.WAITING)
     RUN_LOOKUP = ""
+    # How a rollback's fingerprint begins. It builds nothing, so figures of success leave it out.
+    ROLLBACK = "rollback-"
 
     id = models.CharField(primary_key=True, max_length=12, default=new_run_id, editable=False)
     project = models.ForeignKey("runs.Project", models.PROTECT, related_name="runs", db_index=False)

@@ -80,7 +80,7 @@ def _finish(lease: Lease[Run], deployment: Delivery) -> Done | Fail:
 
 def _open(deployment: Delivery) -> tuple[Target, Version]:
     """The commit's files are a cache like any other, and are made again where they are missing."""
-    run = deployment.run
+    run = deployment.its_run
     folder = settings.HOME / "deployments" / str(run.project_id) / deployment.target
     if not folder.exists():
         draft = folder.with_suffix(".new")

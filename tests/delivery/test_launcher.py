@@ -9,7 +9,7 @@ from django.utils import timezone
 from approvals.ledger.models import Event
 from approvals.tokens import issue_token
 from runs.engine.errands import run_errands
-from runs.models import IdempotencyKey, Instance
+from runs.models import Delivery, IdempotencyKey, Instance
 from tests.delivery.support import killed_after_each_call
 from tests.support.standin import Answer
 
@@ -59,6 +59,10 @@ def test_an_instance_survives_kills_answers_to_its_key_and_is_destroyed(api, fly
     assert (fly.apps, fly.made[0].state, api("get").json()["results"][0]["state"]) == ({}, "stopped", "destroyed")
     kinds = Event.objects.filter(kind__startswith="instance.").order_by("id").values_list("kind", flat=True)
     assert list(kinds) == [f"instance.{state}" for state in ("launching", "running", "destroying", "destroyed")]
+    assert list(Delivery.objects.order_by("id").values_list("kind", "state")) == [
+        ("launch", "done"),
+        ("destroy", "done"),
+    ]
 
 
 @pytest.mark.parametrize(
@@ -73,6 +77,19 @@ def test_a_half_made_instance_is_cleaned_up(api, fly, answer, said):
     instance = Instance.objects.get()
     assert (instance.state, fly.count("POST .*/volumes"), fly.apps) == ("failed", 1, {})
     assert said in instance.failure
+
+
+def test_its_steps_show_as_deliveries_in_the_api_and_the_admin(api, fly, platform, client):
+    made = api("post", body={"user": "ada", "region": "ams"}).json()
+    api("delete", f"{made['id']}/")
+    headers = {"Authorization": f"Bearer {issue_token(platform.admin.user, platform.admin)[1]}"}
+    listed = client.get("/api/v1/deliveries/", headers=headers).json()["results"]
+    steps = [(each["kind"], each["state"], each["target"], each["project"]) for each in listed]
+    assert steps == [("destroy", "intended", made["app"], None), ("launch", "failed", made["app"], None)]
+    assert client.post(f"/api/v1/deliveries/{listed[0]['id']}/rollback/", headers=headers).status_code == 409
+    client.force_login(platform.admin.user, "django.contrib.auth.backends.ModelBackend")
+    for page in ("", f"{listed[0]['id']}/change/"):
+        assert made["app"] in client.get(f"/admin/runs/delivery/{page}").text
 
 
 def test_launches_are_capped_and_checked_before_anything_is_made(api, fly, settings, monkeypatch):

@@ -6,7 +6,7 @@ from approvals import commands
 from approvals.ledger.actors import Actor
 from approvals.ledger.append import writing
 from approvals.roles import Role
-from approvals.tokens import issue_token
+from approvals.tokens import PREFIX, issue_token
 from approvals.users import add_user
 from runs.delivery.launcher import owner_from_environment
 
@@ -25,4 +25,4 @@ class Command(commands.Command):
             user.password = password_hash
             user.save()
             token, _ = issue_token(user, Actor.os_user(), "launch")
-            user.tokens.filter(pk=token.pk).update(digest=key_digest, prefix="apt_")
+            user.tokens.filter(pk=token.pk).update(digest=key_digest, prefix=PREFIX)
