@@ -28,7 +28,7 @@ def dashboard(request: HttpRequest, context: dict[str, Any]) -> dict[str, Any]:
     shown = runs.select_related("project").defer("assessment", "live_log", "targets")
     today = timezone.now().date()
     days = [today - timedelta(back) for back in reversed(range(DAYS))]
-    latest = runs.values_list("id", "state", "tokens", "cost", "created_at", named=True)[:MOST_RUNS]
+    latest = runs.values_list("id", "state", "tokens", "cost", "created_at", "fingerprint", named=True)[:MOST_RUNS]
     recent = [run for run in latest if run.created_at.date() >= days[0]]
     return context | {
         "title": "Home",
@@ -44,7 +44,7 @@ def dashboard(request: HttpRequest, context: dict[str, Any]) -> dict[str, Any]:
         "is_admin": may(actor, Role.ADMIN),
         "submits": may(actor, Role.SUBMITTER),
         "period": f"The latest {MOST_RUNS} runs" if len(recent) == MOST_RUNS else f"The last {DAYS} days",
-        **_figures(recent, days),
+        **_figures([run for run in recent if not run.fingerprint.startswith(Run.ROLLBACK)], days),
     }
 
 

@@ -36,6 +36,7 @@ def test_the_admin_offers_a_rollback_only_where_there_is_one_and_a_second_goes_f
     assert client.post(f"/admin/runs/delivery/{deployed[2].pk}/rollback/").status_code == 302
     Delivery.objects.update(state="done")
     assert roll_back(platform.approver, Delivery.objects.last().pk).commit == "a" * 40
+    assert client.get("/admin/").context["total"] == 1  # rollbacks are no part of the figures
 
 
 def test_the_admin_shows_a_new_instances_key_once(platform, client, fly):
