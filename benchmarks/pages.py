@@ -18,7 +18,7 @@ import django
 
 from benchmarks.ledger import COMMAND
 
-SMALL, EVENTS_PER_RUN, PROJECTS, REPEATS, TARGET = 1000, 10, 10, 5, 1.5
+SMALL, EVENTS_PER_RUN, PROJECTS, REPEATS, TARGET = 1000, 10, 10, 3, 1.5
 FIRST_ID = 10**6
 # Of run 500, which both databases have.
 RUN, COMMIT = f"z{500:011}", f"{500:010}"
@@ -119,6 +119,7 @@ def sign_in():
 def addresses():
     from django.contrib import admin
 
+    from autoplatform import urls  # noqa: F401  (registers the pages)
     from runs.admin.text import url_of
     from runs.api.urls import RESOURCES
 
@@ -166,8 +167,11 @@ def main(home, large, word):
     database.cursor().execute("PRAGMA wal_checkpoint(TRUNCATE)")
     small, pages = database.copy(), [address for address in addresses() if word in address]
     small.settings_dict["NAME"] = shutil.copy(database.settings_dict["NAME"], Path(home, "small.sqlite3"))
+    for hurry in ("journal_mode=MEMORY", "synchronous=OFF", "cache_size=-200000"):
+        database.cursor().execute(f"PRAGMA {hurry}")
     with transaction.atomic():
         grow(range(SMALL, large))
+    database.close()  # the pages are timed with the product's own settings
     worst = 0
     for name, client in clients.items():
         for address in pages:
