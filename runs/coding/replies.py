@@ -10,7 +10,7 @@ _TRIES = 200
 
 
 def without_reasoning(reply: str) -> str:
-    """The answer alone. Some servers leave a model's drafts before it, in <think> tags, and some open the tag for it."""
+    """The answer alone. Some servers leave a model's drafts before it, in <think> tags or with only the last."""
     if reply.lstrip().startswith("<think>"):
         return reply.partition("</think>")[2]
     drafts, closed, answer = reply.partition("\n</think>\n")

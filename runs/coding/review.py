@@ -10,6 +10,7 @@ from runs.coding.prompts.render import render
 from runs.coding.proof.evidence import Evidence
 from runs.coding.replies import without_reasoning
 from runs.coding.secrets import mask
+from runs.llm.answers import storable
 from runs.llm.messages import Message
 from runs.llm.tokens import estimate_tokens
 
@@ -79,12 +80,7 @@ def _finding(item: object) -> Finding | None:
         case {"severity": str(severity), "message": str(message), **rest}:
             return Finding(
                 severity="minor" if severity.strip().lower() in _MINOR else "major",
-                path=_storable(str(rest.get("path") or ""), 300),
-                message=_storable(message, 2000),
+                path=mask(storable(str(rest.get("path") or "")))[:300],
+                message=mask(storable(message))[:2000],
             )
     return None
-
-
-def _storable(text: str, longest: int) -> str:
-    """JSON can spell a NUL or half a surrogate pair, which no database takes."""
-    return mask(text.replace("\0", "").encode(errors="replace").decode())[:longest]

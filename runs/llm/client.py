@@ -14,7 +14,7 @@ from runs.llm.dialect import dialect_of
 from runs.llm.failures import Failure, PromptTooLong, ProviderError, address, explain, read_failure
 from runs.llm.messages import Completion, Message
 from runs.llm.tokens import fewest_tokens
-from sandbox.backends.protocol import Cancelled
+from sandbox.backends.protocol import Cancelled, never
 
 __all__ = ["Endpoint", "PromptTooLong", "ProviderError", "check", "complete", "warm"]
 
@@ -26,15 +26,11 @@ _CHECK_SECONDS = 15
 _SMALLEST_WINDOW = 500
 
 
-def _never() -> bool:
-    return False
-
-
 def complete(
     endpoint: Endpoint,
     messages: Sequence[Message],
     max_tokens: int,
-    cancelled: Callable[[], bool] = _never,
+    cancelled: Callable[[], bool] = never,
     pay_again: Callable[[str], int] | None = None,
 ) -> Completion:
     """One reply, within the endpoint's deadline. Raises ProviderError or Cancelled.
@@ -74,7 +70,7 @@ def check(endpoint: Endpoint) -> None:
     Many servers list no models, or serve more than they list, and a key may be allowed to ask but not to list.
     """
     check_settings(endpoint)
-    call = _Call(endpoint, time.monotonic() + min(endpoint.deadline, _CHECK_SECONDS), _never)
+    call = _Call(endpoint, time.monotonic() + min(endpoint.deadline, _CHECK_SECONDS), never)
     found = call.models()
     if isinstance(found, Failure) and not found.status and not found.billed and call.pause(FIRST_PAUSE):
         found = call.models()

@@ -21,6 +21,8 @@ BASE = {
         "if __name__ == '__main__':\n    import nowhere",
         "from .nowhere import thing",
         "import shop.nowhere",
+        "from .cart import save",
+        "from shop.cart import load, save",
         "import cart",
         "import numpy",
     ],

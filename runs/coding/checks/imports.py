@@ -18,6 +18,7 @@ _CONDITION = re.compile(
 )
 # Written by a build, so absent from the repository.
 _GENERATED = re.compile(r"_*version_*|\w+_pb2(?:_grpc)?")
+_MAKES_NAMES = re.compile(r"import \*|__getattr__|\b(?:globals|locals|vars|exec|setattr)\(|sys\.modules|global_enum")
 _MODULE_SUFFIXES = (".py", ".pyi", ".pyx", ".so", ".pyd", ".c", ".cpp", ".rs")
 _SOURCE_ROOTS = ("src", "lib")
 
@@ -33,6 +34,37 @@ def missing_imports(submission: Submission) -> Iterator[str]:
             if len(around) > 1 and _is_known_extra(submission, name):
                 continue
             yield f"{file.path}:{line} imports {name}, {missing}"
+        # A test that imports what is not there fails by itself, with more to say.
+        yield from _missing_names(submission, file) if not file.is_test else ()
+
+
+def _missing_names(submission: Submission, file: ChangedFile) -> Iterator[str]:
+    """Names that are newly taken from one of the repository's plain modules, in which they appear nowhere."""
+    for node, around in statements(file.after.module):
+        if not (isinstance(node, ast.ImportFrom) and node.module) or _is_guarded(around):
+            continue
+        if not node.level and node.module.partition(".")[0] in submission.modules:
+            continue
+        places = {posixpath.join(root, node.module.replace(".", "/")) for root in _roots(submission, file, node.level)}
+        paths = [path for place in places for path in (place, f"{place}.py") if submission.mode(path)]
+        if len(paths) != 1 or not paths[0].endswith(".py") or submission.mode(paths[0]) == LINK:
+            continue
+        text = Version(paths[0], submission.read(paths[0]) or b"").text
+        for alias in node.names if not _MAKES_NAMES.search(text) else ():
+            if alias.name.isidentifier() and not any(alias.name in known for known in (text, file.before.text)):
+                yield f"{file.path}:{node.lineno} imports {alias.name}, which {paths[0]} does not define."
+
+
+def _roots(submission: Submission, file: ChangedFile, level: int) -> list[str]:
+    """The folders in which an import with this many dots is looked for."""
+    folders = _folders(file)
+    if level:
+        return folders[level - 1 : level]
+    return [*(folder for folder in folders if not _is_package(submission, folder) or not folder), *_SOURCE_ROOTS]
+
+
+def _folders(file: ChangedFile) -> list[str]:
+    return ["/".join(folder.parts) for folder in PurePosixPath(file.path).parents]
 
 
 def _imports(version: Version) -> Iterator[tuple[str, int, tuple[ast.AST, ...]]]:
@@ -61,12 +93,7 @@ def _guards(node: ast.AST) -> bool:
 def _missing(submission: Submission, file: ChangedFile, name: str, in_use: set[str]) -> str | None:
     """The end of the refusal, or None where the import resolves."""
     names, level = name.lstrip(".").split("."), len(name) - len(name.lstrip("."))
-    folders = ["/".join(folder.parts) for folder in PurePosixPath(file.path).parents]
-    if level:
-        roots = folders[level - 1 : level]
-    else:
-        outside_packages = [folder for folder in folders if not _is_package(submission, folder) or not folder]
-        roots = [root for root in (*outside_packages, *_SOURCE_ROOTS) if _holds(submission, root, names[:1])]
+    roots = [root for root in _roots(submission, file, level) if _holds(submission, root, names[:1])]
     if any(_holds(submission, root, names) for root in roots) or _GENERATED.fullmatch(names[-1]):
         return None
     is_own = level or any(_is_package(submission, posixpath.join(root, names[0])) for root in roots)
@@ -75,7 +102,7 @@ def _missing(submission: Submission, file: ChangedFile, name: str, in_use: set[s
         made_elsewhere = _is_imported(submission, rf"({re.escape(name)}|\.+{names[-1]})")
         return None if made_elsewhere else "but the repository has no such module. Create it, or correct the name."
     is_installed = not submission.modules or names[0] in submission.modules or names[0] in in_use
-    if is_installed or _is_provided(submission, file, names[0], folders):
+    if is_installed or _is_provided(submission, file, names[0], _folders(file)):
         return None
     return (
         "which is neither installed in the project's environment nor in the repository. Use what is there, "

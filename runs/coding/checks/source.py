@@ -18,7 +18,7 @@ Function = ast.FunctionDef | ast.AsyncFunctionDef
 
 # The parser reports absurd nesting as either of the last two.
 PARSE_ERRORS = (SyntaxError, ValueError, RecursionError, MemoryError)
-_FILENAME = "<patch>"
+FILENAME = "<patch>"
 _TEST_MATERIAL = re.compile(
     r"(?i)(?:data|cases|fixtures?|samples?|examples?|inputs?|resources|assets|files|corpus|golden|snapshots)_*/"
     r"|invalid|broken|malformed|corrupt|empty|(?<![a-z])bad|syntax.?error"
@@ -26,15 +26,15 @@ _TEST_MATERIAL = re.compile(
 _STARTS_STATEMENT = re.compile(r"(?!(?:else|elif|except|finally)\b)[A-Za-z_@]")
 
 # An odd escape in someone's string is not the platform's to print.
-warnings.filterwarnings("ignore", module=_FILENAME)
+warnings.filterwarnings("ignore", module=FILENAME)
 
 
 def parse(source: str | bytes) -> ast.Module:
     try:
-        return ast.parse(source, _FILENAME)
+        return ast.parse(source, FILENAME)
     except SystemError:
         # Early releases of Python 3.11 share the parser's depth count between threads.
-        return ast.parse(source, _FILENAME)
+        return ast.parse(source, FILENAME)
 
 
 def parse_readable(text: str) -> ast.Module:

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 
 from runs.coding.checks.source import ChangedFile, Function, Version, statements
 from runs.coding.checks.submission import Submission
+from runs.coding.proof.syntax import is_docstring
 
 _TO_DO = re.compile(r"\b(?:TODO|FIXME)\b|(?i:\btodo:|not (?:yet implemented|implemented yet)|implement (?:me|later))")
 _PRETENCE = re.compile(
@@ -17,6 +18,7 @@ _PRETENCE = re.compile(
 _ON_PURPOSE = re.compile(
     r"(?i)subclass|overrid|deliberate|intentional|on purpose|no-?op|(?:todo|fixme)\W+(?:remove|drop|deprecate)"
 )
+_SAYS_WHY = re.compile(r"(?i)\b(?:no|not|nothing|never|empty|only|kept|hook|ignor\w+|compatib\w+|so that|because)\b")
 _LITERAL = ast.Constant | ast.List | ast.Dict | ast.Tuple | ast.Set | ast.Load
 _DECLARATION = re.compile(r"abstract|overload|Protocol|Interface|TYPE_CHECKING|singledispatch|hookspec")
 _EMPTY_BY_NAME = re.compile(
@@ -45,6 +47,9 @@ def stubs(submission: Submission) -> Iterator[str]:
 
 
 def _python_stubs(file: ChangedFile, old: set[tuple[str, type, bool]]) -> Iterator[str]:
+    module = file.after.whole_module
+    if file.is_new and module and all(map(is_docstring, module.body)) and _TO_DO.search(file.after.text):
+        yield f"{file.path} is a stub: it holds a note and no code. Implement it or leave it out."
     for function, around in _trivial_functions(file.after):
         if _identity(file, file.after, function) in old or _is_declaration(function, around):
             continue
@@ -71,7 +76,11 @@ def _does_nothing(statement: ast.stmt) -> bool:
     match statement:
         case ast.Pass() | ast.Expr(ast.Constant()) | ast.Return(None | ast.Name()):
             return True
-        case ast.Return(ast.expr() as value) | ast.Assign([ast.Name()], value):
+        case (
+            ast.Return(ast.expr() as value)
+            | ast.Assign([ast.Name()], value)
+            | ast.Expr(ast.Call(ast.Name("print"), [value]))
+        ):
             return _is_literal(value)
         case ast.Raise(ast.Name("NotImplementedError") | ast.Call(ast.Name("NotImplementedError"))):
             return True
@@ -107,10 +116,14 @@ def _is_unexplained(file: ChangedFile, function: Function) -> bool:
     last = function.body[-1]
     if file.is_test or function.decorator_list or _EMPTY_BY_NAME.search(function.name):
         return False
-    if isinstance(last, ast.Return | ast.Assign):
+    if isinstance(last, ast.Return | ast.Assign) or any(
+        isinstance(getattr(s, "value", None), ast.Call) for s in function.body
+    ):
         return False
     if isinstance(last, ast.Raise):
         reason = ast.unparse(last).removeprefix("raise NotImplementedError")
         return len(reason.split()) < 3 and not _ON_PURPOSE.search(file.after.source_of(function))
     is_passed_around = re.search(rf"\b{function.name}\b(?! ?\()", file.after.text)
-    return not (ast.get_docstring(function) or "#" in file.after.source_of(function) or is_passed_around)
+    source = file.after.source_of(function)
+    words = " ".join([ast.get_docstring(function) or "", *re.findall(r"#.*", source)])
+    return not (_SAYS_WHY.search(words) or _ON_PURPOSE.search(words) or is_passed_around)

@@ -7,7 +7,7 @@ import tomllib
 from collections.abc import Callable, Iterator
 
 from runs.coding.checks.ruff import SYNTAX_ERROR, run_ruff
-from runs.coding.checks.source import PARSE_ERRORS, ChangedFile, Version, parse
+from runs.coding.checks.source import FILENAME, PARSE_ERRORS, ChangedFile, Version
 from runs.coding.checks.submission import Submission
 
 DEEPEST_YAML = 200
@@ -50,12 +50,10 @@ def _python_errors(file: ChangedFile, python: tuple[int, int]) -> Iterator[str]:
 
 
 def _python_problem(version: Version, python: tuple[int, int]) -> str:
-    if version.whole_module:
-        return ""
-    if python > sys.version_info[:2]:
+    if not version.whole_module and python > sys.version_info[:2]:
         [found] = run_ruff([version], ["--select=E9"], python)
         return next((f"line {error.line}: {error.message}" for error in found if error.rule == SYNTAX_ERROR), "")
-    return _problem(lambda unparsed: parse(unparsed.content), version)
+    return _problem(_python, version)
 
 
 def _data_errors(file: ChangedFile) -> Iterator[str]:
@@ -80,6 +78,11 @@ def _problem(read: Callable[[Version], object], version: Version) -> str:
     return ""
 
 
+def _python(version: Version) -> None:
+    """Only the compiler finds an argument named twice, or `await` outside a coroutine."""
+    compile(version.content, FILENAME, "exec", dont_inherit=True)
+
+
 def _json(version: Version) -> None:
     json.loads(version.content, parse_int=str)
 
@@ -97,12 +100,15 @@ def _yaml(version: Version) -> None:
     """Reads events only: custom tags need no constructor, and aliases are never expanded."""
     import yaml
 
-    depth = 0
+    depth, anchors = 0, set()
     try:
         for event in yaml.parse(version.text, yaml.CSafeLoader):
             depth += isinstance(event, yaml.CollectionStartEvent) - isinstance(event, yaml.CollectionEndEvent)
             if depth > DEEPEST_YAML:
                 raise RecursionError
+            if isinstance(event, yaml.AliasEvent) and event.anchor not in anchors:
+                raise ValueError(f"*{event.anchor} refers to no anchor; quote it if it is text")
+            anchors.add(getattr(event, "anchor", None))
     except yaml.YAMLError as error:
         raise ValueError(str(error).replace('in "<unicode string>", ', "at ")) from error
 
