@@ -104,7 +104,7 @@ class Workbench:
         return [hashlib.sha256(json.dumps(scope).encode()).hexdigest() for scope in scopes]
 
     def _is_a_phases(self, command: str) -> bool:
-        return bool(self.phase) and command != self.run.test_command
+        return command != self.run.test_command
 
     def share_baseline(self) -> None:
         """Only once a change is verified against it: until then its failures may be the machine's, and be mended."""

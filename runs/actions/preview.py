@@ -27,7 +27,7 @@ def preview(actor: Actor, project: Project, plan: Plan, **fields: Any) -> Previe
     """Takes as long as one run of the tests, unless a change has been verified on this commit before."""
     run = draft(actor, project, plan, **fields)
     bench = Workbench(run)
-    outcome = guarded(bench, lambda: preflight(bench, {phase.builder for phase in plan.phases if phase.builder}))
+    outcome = guarded(bench, lambda: preflight(bench, plan.phases))
     if isinstance(outcome, Fail):
         raise Invalid(outcome.detail)
     for name, value in outcome.fields.items():

@@ -219,3 +219,13 @@ def test_a_phase_whose_tests_never_failed_is_not_excused(platform, tmp_path):
     phases.append({"key": "more", "goal": "Add more.", "test_command": "python -m pytest -q test_old.py"})
     run = platform.build(repo, platform.model(write_part, "I cannot."), "All parts.", phases, max_attempts=1)
     assert states(run) == {"p0": "succeeded", "more": "failed"}
+
+
+@pytest.mark.parametrize(
+    "fault", [{"test_command": "no-such-runner test_part1.py"}, {"target_tests": ["test_prat1.py"]}]
+)
+def test_a_later_phases_typing_mistake_costs_no_tokens(platform, tmp_path, fault):
+    repo, phases = parts(tmp_path, 2)
+    model = platform.model(write_part)
+    run = platform.build(repo, model, "All parts.", [phases[0], phases[1] | fault])
+    assert (run.reason, model.prompts) == ("preflight_failed", []) and run.detail.startswith("Phase p1: ")
