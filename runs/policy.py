@@ -180,10 +180,10 @@ class Policy(Schema):
     memory_mb: Annotated[int, About(SANDBOX)] = key(4096, "Memory for one sandbox, in MiB.", ge=64, le=2**20)
 
     github: Annotated[GitHubRules | None, About(DELIVERY, changed)] = key(
-        None, "Deliver through pull requests; {} gives the defaults. See docs/delivery.md."
+        None, "Deliver through pull requests on GitHub."
     )
     tag: Annotated[TagRules | None, About(DELIVERY)] = key(
-        None, "Tag each merge with the next version; {} gives v0.0.1 onwards."
+        None, "Tag each merge with the next version, from v0.0.1 unless told otherwise."
     )
     deploy: Annotated[Deployment | None, About(DELIVERY, lambda old, new: new is not None)] = key(
         None, "Deploy each merge, after its own approval. See docs/delivery.md."
