@@ -122,7 +122,9 @@ def _content(version: PolicyVersion) -> Artifact:
 
 
 def _propose(actor: Actor, version: PolicyVersion, weakened: list[Difference]) -> None:
-    project = version.project
+    """Decided as the policy in force has merges decided, as far as there are people for that."""
+    project, rules, person = version.project, version.project.version.policy, person_of(actor)
+    named = rules.approvers if other_deciders(person, project.name, rules.approvers) else []
     _set_state(version, PolicyVersion.State.PROPOSED, actor)
     open_request(
         kind="policy",
@@ -139,7 +141,9 @@ def _propose(actor: Actor, version: PolicyVersion, weakened: list[Difference]) -
         details={},
         submitter=actor,
         self_approval=False,
-        expires_in=timedelta(hours=project.version.policy.approval_hours),
+        required=min(rules.approvals_required, len(other_deciders(person, project.name, named))),
+        approvers=named,
+        expires_in=timedelta(hours=rules.approval_hours),
     )
 
 
