@@ -1,10 +1,11 @@
+from datetime import datetime
 from typing import Any
 
 import django_filters as filters
 from django.db.models import QuerySet
 from django.http import HttpResponseBase
 from drf_spectacular.utils import extend_schema, extend_schema_field
-from pydantic import Field
+from pydantic import BaseModel, Field
 from rest_framework import serializers
 from rest_framework.decorators import action
 from rest_framework.request import Request
@@ -13,6 +14,7 @@ from rest_framework.response import Response
 from approvals.errors import Invalid
 from approvals.roles import Role, require
 from runs.actions import control, preview, repeat, submit
+from runs.actions.purge import purge_expired
 from runs.api.access import slow_request
 from runs.api.base import ExportableResource, download
 from runs.api.fields import MomentFilter, TextOrNull
@@ -23,8 +25,10 @@ from runs.evidence.commits import with_commit
 from runs.evidence.gathering import export_bundle
 from runs.models import Project, Run
 from runs.plans import Plan
-from runs.schema import Name
+from runs.schema import Name, Schema
 from runs.steps.estimate import Estimate
+
+MOST_RUNS_AT_ONCE = 200
 
 
 class NewRun(Plan):
@@ -82,10 +86,19 @@ class RunFilter(filters.FilterSet):  # type: ignore[misc]
     submitter = filters.CharFilter("submitter_name")
     commit = filters.CharFilter(method="made", help_text="Any commit that the run made: 7 to 40 hex digits.")
     since = MomentFilter("created_at", "gte")
-    before = MomentFilter("created_at", "lt")
+    before = MomentFilter(method="made_before")
 
     def made(self, runs: QuerySet[Run], name: str, commit: str) -> QuerySet[Run]:
         return with_commit(runs, commit)
+
+    def made_before(self, runs: QuerySet[Run], name: str, moment: datetime) -> QuerySet[Run]:
+        """Pages go by id, so that is bounded too. Ids sort by time, but at random within a millisecond."""
+        latest = Run.objects.filter(created_at__lt=moment).order_by("-created_at").values_list("pk", flat=True)
+        return runs.filter(created_at__lt=moment, pk__lte=max(latest[:MOST_RUNS_AT_ONCE], default=""))
+
+
+class Purged(BaseModel):
+    runs: int
 
 
 class Runs(ExportableResource[Run]):
@@ -112,6 +125,14 @@ class Runs(ExportableResource[Run]):
         with slow_request():
             return Response(PreviewSerializer(preview.preview(self.actor, project, plan)).data)
 
+    @extend_schema(request=None, responses=Purged)
+    @action(detail=False, methods=["post"], write_roles=(Role.ADMIN,))
+    def purge(self, request: Request) -> Response:
+        """Purge now what has outlived `retention_days`. To shorten that takes a second person, so no age is taken."""
+        self.body(Schema)
+        with slow_request():
+            return Response(Purged(runs=purge_expired(self.actor)).model_dump())
+
     @extend_schema(request=None)
     @action(detail=True, methods=["post"])
     def cancel(self, request: Request, pk: str) -> Response:
@@ -137,7 +158,7 @@ class Runs(ExportableResource[Run]):
         return self.show(repeat.revert(self.actor, self.get_object().pk), 201)
 
     @extend_schema(request=None, responses={201: RunDetailSerializer})
-    @action(detail=True, methods=["post"])
+    @action(detail=True, methods=["post"], write_roles=(Role.SUBMITTER, Role.AUDITOR))
     def replay(self, request: Request, pk: str) -> Response:
         """Start a run that must make the same tree from this run's recorded replies."""
         return self.show(repeat.replay(self.actor, self.get_object().pk), 201)

@@ -1,4 +1,7 @@
+from datetime import timedelta
+
 import pytest
+from django.utils import timezone
 
 from approvals.ledger import merkle
 from approvals.ledger.signing import SignedRoot
@@ -94,3 +97,23 @@ def test_a_client_can_check_inclusion_and_consistency_for_itself(world):
     proof = [*map(bytes.fromhex, new["consistency"])]
     assert merkle.extends(root, new["size"], bytes.fromhex(old["root"]), old["size"], proof)
     assert world.auditor.get("ledger/verify/")["intact"]
+
+
+def test_those_whom_a_policy_names_decide_its_weakening(world):
+    named, path = [world.caller(name, "approver") for name in ("ann", "bob")], f"projects/{world.project.name}/"
+    world.admin.call("PATCH", path, {"policy": {"approvers": ["ann", "bob"], "approvals_required": 2}})
+    world.admin.call("PATCH", path, {"policy": {"approvers": []}})
+    [request] = world.approver.get("approvals/?kind=policy")["results"]
+    decide = f"approvals/{request['id']}/decide/", {"decision": "approve", "digest": request["digest"]}
+    assert error(world.approver.post(*decide)) == (403, "not_named")
+    assert [each.post(*decide).json()["state"] for each in named] == ["pending", "approved"]
+
+
+def test_a_purge_goes_by_the_retention_period_alone(world):
+    old, recent = (world.rows()["runs"] for _ in range(2))
+    for run, days in ((old, 31), (recent, 29)):
+        world.project.runs.filter(pk=run).update(finished_at=timezone.now() - timedelta(days))
+    world.project.versions.update(policy_values=world.project.version.policy_values | {"retention_days": 30})
+    assert error(world.admin.post("runs/purge/", {"days": 0})) == (400, "invalid")
+    assert world.admin.post("runs/purge/").json() == {"runs": 1}
+    assert world.project.runs.get(purged=True).pk == old

@@ -12,6 +12,8 @@ ALLOWED = [
     ("GET", ("events/", "ledger/", "providers/", "runs/{id}/evidence/"), {"auditor"}),
     ("GET", ("users/", "channels/", "notifications/", "instances/"), set()),
     ("GET", ("",), ROLES),
+    ("POST", ("runs/purge/",), set()),
+    ("POST", ("runs/{id}/replay/",), {"submitter", "auditor"}),
     ("POST", ("runs/",), {"submitter"}),
     ("POST", ("approvals/{id}/decide/", "deliveries/{id}/rollback/"), {"approver"}),
     ("POST", ("tokens/{id}/revoke/",), ROLES),

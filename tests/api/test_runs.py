@@ -97,3 +97,18 @@ def test_a_follower_waits_for_the_next_event_and_is_told_when_no_more_will_come(
 def test_long_requests_cannot_take_every_thread(world, monkeypatch):
     monkeypatch.setattr(access, "_slow_requests", threading.BoundedSemaphore(0))
     assert error(world.submitter.post("runs/estimate/", {"project": world.project.name, "goal": GOAL}))[0] == 429
+
+
+def test_runs_before_a_date_are_found_whatever_the_order_of_their_ids(world):
+    runs = [world.platform.submit(world.project, force=True).id for _ in range(3)]
+    for run, day in zip(runs, (2, 1, 3), strict=True):
+        world.project.runs.filter(pk=run).update(created_at=f"2020-01-0{day}T00:00Z")
+    assert world.auditor.results("runs/?before=2020-01-03&order=oldest") == runs[:2]
+    assert world.auditor.results("runs/?before=2020-01-01") == []
+
+
+def test_a_capability_that_was_removed_is_listed_only_on_request(world):
+    removed = world.rows()["capabilities"]
+    world.project.capabilities.update(state="retired")
+    assert world.auditor.results("capabilities/") == []
+    assert world.auditor.results("capabilities/?state=retired") == [world.auditor.get(f"capabilities/{removed}/")["id"]]
