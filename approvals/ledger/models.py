@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Collection
 from datetime import datetime
 from functools import cached_property
 from typing import Any, Self
@@ -17,10 +16,6 @@ FEW_EVENTS = 5000
 
 
 class EventQuerySet(models.QuerySet["Event"]):
-    def within(self, projects: Collection[str] | None) -> Self:
-        """What someone limited to these projects may read. Events of no project, such as sign-ins, are not that."""
-        return self if projects is None else self.filter(project__in=projects)
-
     def touching(self, path: str) -> Self:
         named = EventFile.objects.filter(path=encoding.storable(path))
         # Events of a file that is named often are soon met in order, with no need to collect them all first.

@@ -128,6 +128,16 @@ def test_a_host_with_another_key_verifies_and_says_whom_it_does_not_know(history
     assert command("audit", "verify", "--key", command("audit", "key")[1])[0] == 1
 
 
+def test_a_history_stripped_of_its_signatures_does_not_pass_for_that_keys(history, other_host):
+    key = command("audit", "key")[1]
+    other_host()
+    tamper("DELETE FROM ledger_checkpoint")
+    assert command("audit", "verify", "--key", key) == (
+        1,
+        "No event is signed by that key. The history is signed by nobody.",
+    )
+
+
 def test_an_export_is_private_json_lines_and_is_itself_on_record(export):
     *events, last = map(json.loads, export.read_text().splitlines())
     assert [event["id"] for event in events] == list(range(1, 12))

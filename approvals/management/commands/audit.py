@@ -62,6 +62,8 @@ class Command(commands.Command):
                 walk = verify_export(file, trust)
         else:
             walk = verify_database(trust)
-        if keys and walk.strangers() and walk.newest.keys().isdisjoint(trust.keys):
-            raise Broken(f"No event is signed by that key. The history is signed by {', '.join(walk.strangers())}.")
+        # A home's own ledger may not be signed yet. Another's that bears no signature has been stripped of them.
+        if keys and walk.newest.keys().isdisjoint(trust.keys) and (walk.newest or signer().key not in trust.keys):
+            signers = ", ".join(walk.strangers()) or "nobody"
+            raise Broken(f"No event is signed by that key. The history is signed by {signers}.")
         self.say("\n".join(walk.findings()))
