@@ -1,12 +1,12 @@
-"""The page that a sign-in link leads to."""
+"""The pages that set a password: the one that a sign-in link leads to, and the admin's."""
 
-from typing import Any
+from typing import Any, cast
 
 from django.contrib import admin
 from django.contrib.auth.forms import SetPasswordForm
 from django.contrib.auth.models import User
 from django.contrib.auth.views import PasswordResetConfirmView
-from django.http import HttpResponse
+from django.http import HttpRequest, HttpResponse, HttpResponseRedirect
 from django.urls import path, reverse_lazy
 from unfold.widgets import INPUT_CLASSES
 
@@ -47,4 +47,15 @@ class WelcomeView(PasswordResetConfirmView):
         return super().render_to_response(context, status=200 if self.validlink else 410, **options)
 
 
-urlpatterns = [path(f"{PATH}<uidb64>/<token>/", WelcomeView.as_view(), name="welcome")]
+def change_password(request: HttpRequest) -> HttpResponse:
+    """The admin's own page, put on the ledger. It redirects only once the password is saved."""
+    response = admin.site.password_change(request)
+    if isinstance(response, HttpResponseRedirect):
+        record("user.password_set", Actor.of(cast(User, request.user)))
+    return response
+
+
+urlpatterns = [
+    path(f"{PATH}<uidb64>/<token>/", WelcomeView.as_view(), name="welcome"),
+    path("admin/password_change/", admin.site.admin_view(change_password, cacheable=True)),
+]

@@ -6,13 +6,14 @@ import pytest
 from django.contrib.auth.models import User
 from django.test import Client
 
+from approvals.ledger.models import Event
 from approvals.models import ApprovalRequest, Channel, Token
 from approvals.tokens import authenticate
 from runs.actions.projects import set_policy
 from runs.admin.text import url_of
 from runs.models import Project, Provider
 from runs.policy import Policy, Setup
-from tests.admin.conftest import filled, text_of
+from tests.admin.conftest import filled, signed_in, text_of
 
 DEPLOY = {"start_command": "up", "switch_command": "go", "stop_command": "down", "health_url": "http://x:{port}/"}
 
@@ -141,3 +142,13 @@ def test_a_channel_is_added_changed_and_removed(site):
     assert list(Channel.objects.values_list("project", "topics")) == [(site.project.name, ["approval", "run"])]
     site.admin.post(url_of(Channel.objects.get(), "remove"))
     assert not Channel.objects.exists()
+
+
+def test_a_change_of_password_is_on_the_ledger(site):
+    user = site.platform.approver.user
+    user.set_password("the old one 4711")
+    user.save()
+    client, new = signed_in(user), dict.fromkeys(["new_password1", "new_password2"], "the new one 4711")
+    for old, events in (("a wrong one", 0), ("the old one 4711", 1)):
+        client.post("/admin/password_change/", new | {"old_password": old})
+        assert Event.objects.filter(kind="user.password_set", actor=user.username).count() == events
