@@ -46,7 +46,7 @@ def change_pattern(actor: Actor, pattern: Pattern, change: PatternChange) -> Pat
 
 def _switch(actor: Actor, pattern: Pattern, on: bool) -> None:
     if on and pattern.state == State.HELD:
-        raise Conflict(f"{pattern} is held until a person approves the work of run {pattern.run_id}.")
+        raise Conflict(f"{pattern} is held until the work of run {pattern.run_id} is delivered.")
     if pattern.state != (state := State.ACTIVE if on else State.DISABLED):
         # With its old record it would retire again at once.
         fresh: dict[str, Any] = {"wins": 0, "losses": 0} if on and pattern.state == State.RETIRED else {}

@@ -58,7 +58,9 @@ class Patterns(Pages[Pattern]):
     list_template, detail_template = "admin/patterns.html", "admin/pattern.html"
 
     def situation(self, pattern: Pattern) -> str:
-        return f"{pattern.error_class}: {pattern.signature[:80]}".strip(": ") or " ".join(pattern.words[:8]) or "Any"
+        error = f"{pattern.error_class}: {pattern.signature[:80]}".strip(": ")
+        # Failed assertions all read alike; the place tells them apart.
+        return " in ".join([error or " ".join(pattern.words[:8]) or "Any", *pattern.subjects[-1:]])
 
     @admin.display(description="What a builder is told")
     def told(self, pattern: Pattern) -> str:

@@ -55,7 +55,7 @@ class ExportQuery(Query):
 class Trajectories(Resource[Trajectory]):
     """The replay buffer: each phase that has ended. A single one comes with its steps."""
 
-    queryset = Trajectory.objects.select_related("run__project", "accepted").defer("accepted__assessment")
+    queryset = Trajectory.objects.select_related("run__project", "accepted")
     serializer_class = TrajectorySerializer
     detail_serializer_class = TrajectoryDetailSerializer
     filterset_class = buffer.Choice

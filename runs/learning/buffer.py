@@ -141,5 +141,5 @@ def _exchange(attempt: Attempt, screen: Screen) -> list[dict[str, Any]]:
 
 
 def _chat(trajectory: Trajectory) -> dict[str, Any] | None:
-    messages = _exchange(trajectory.accepted, _screen(trajectory)) if trajectory.accepted else []
+    messages = _exchange(trajectory.example, _screen(trajectory)) if trajectory.example else []
     return {"messages": messages} if messages and WITHHELD not in messages[-1]["content"] else None

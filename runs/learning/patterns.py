@@ -34,7 +34,7 @@ def learn_from(phase: Phase) -> None:
         return
     first, last = (Situation(**encounters[attempt.number].situation) for attempt in (attempts[0], attempts[-1]))
     worked, failed = wording.change(accepted) if accepted else "", wording.dead_ends(attempts)
-    doubted = bool(accepted and accepted.assessment and accepted.assessment["evidence"]["concerns"])
+    doubted = bool(accepted and accepted.doubted)
     _keep_lesson(phase, with_files(first, accepted.files if accepted else []), worked, failed, doubted)
     earlier = [attempt for attempt in attempts[:-1] if attempt.kept or attempt.outcome == Outcome.SCORE]
     if accepted and earlier and (last.error_class, last.signature) != (first.error_class, first.signature):
@@ -115,7 +115,7 @@ def taught_by(run: Run) -> QuerySet[Pattern]:
 
 
 def confirm(run: Run) -> None:
-    """Work that the proof doubted is delivered only with a person's approval."""
+    """Work that the proof doubted is delivered only once the final tree is proven, or a person approves."""
     if (held := taught_by(run).filter(state=State.HELD)).exists():
         with writing():
             for pattern in held:

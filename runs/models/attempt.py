@@ -55,3 +55,9 @@ class Attempt(models.Model):
 
     def __str__(self) -> str:
         return f"Attempt {self.number}" + (f", candidate {self.candidate + 1}" if self.candidate else "")
+
+    @property
+    def doubted(self) -> bool:
+        """It may be a fake, or no test has proven it: a phase's proof may be left to the final tree."""
+        evidence = self.assessment and self.assessment["evidence"]
+        return not evidence or bool(evidence["concerns"]) or evidence["verdict"] != "proven"

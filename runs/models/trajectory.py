@@ -6,6 +6,7 @@ from typing import ClassVar
 from django.db import models
 
 from approvals.models import ApprovalRequest
+from runs.models.attempt import Attempt
 from runs.models.phase import Phase
 from runs.models.run import Run
 
@@ -48,7 +49,13 @@ class Trajectory(Phase):
     def __str__(self) -> str:
         return f"{self.key} of run {self.run_id}"
 
+    @property
+    def example(self) -> Attempt | None:
+        """The accepted attempt, unless a person turned it down, or it is in doubt and has not been delivered."""
+        trusted = self.accepted and (self.run.state == Run.State.SUCCEEDED or not self.accepted.doubted)
+        return self.accepted if trusted and self.outcome == "succeeded" else None
+
     @cached_property
     def reward(self) -> float:
-        """The accepted attempt's score, from 0 to 1. Work that failed or that a person turned down earns nothing."""
-        return (self.accepted.score or 0) / 10 if self.accepted and self.outcome == "succeeded" else 0.0
+        """From 0 to 1."""
+        return (self.example.score or 0) / 10 if self.example else 0.0

@@ -5,7 +5,7 @@ from approvals.ledger.models import Event
 from runs.actions.patterns import PatternChange, change_pattern
 from runs.actions.projects import set_policy
 from runs.actions.repeat import replay, revert
-from runs.learning import comments, patterns, recall, surveys
+from runs.learning import buffer, comments, patterns, recall, surveys
 from runs.learning.lift import lifts
 from runs.models import Encounter, Pattern, Trajectory
 from tests.support.repos import BROKEN, CALC, FIX, MISS, TESTS, Repo, whole
@@ -14,6 +14,10 @@ LESSON = "A lesson from an earlier run"
 HIDDEN = "from calc import total\n\n\ndef test_unseen_prices():\n    assert total([731, 269]) == 1000\n"
 KEY = "ghp_" + "a1B2c3D4e5F6g7H8i9J0k1L2m3N4o5P6q7R8"
 GUTTED = whole("test_calc.py", "def test_whole():\n    pass\n\n\ndef test_cents():\n    pass\n")
+
+
+def chats(platform):
+    return list(buffer.export(platform.admin, Trajectory.objects.all(), "chat"))
 
 
 def test_the_next_run_is_told_what_worked_and_what_did_not(platform, repo, again):
@@ -63,7 +67,16 @@ def test_doubted_work_teaches_nothing_until_a_person_approves_it(platform, repo)
     assert (run.state, run.patterns.get().state, run.patterns.get().cues.count()) == ("waiting", "held", 0)
     with pytest.raises(Conflict):
         change_pattern(platform.admin, run.patterns.get(), PatternChange(enabled=True))
+    assert (Trajectory.objects.get().reward, chats(platform)) == (0, [])
     assert platform.decide(run).patterns.get().state == "active"
+    assert Trajectory.objects.get().reward and chats(platform)
+
+
+def test_work_that_no_test_proves_is_not_taught_as_having_worked(platform, repo):
+    phases = [{"key": "aside", "goal": "Add a rate."}]
+    model = platform.model(whole("rates.py", "RATE = 2\n"), MISS)
+    run = platform.build(repo, model, phases=phases, max_attempts=1)
+    assert (run.state, run.patterns.get(kind="fix").state) == ("failed", "held")
 
 
 def test_a_rejection_makes_a_warning_and_its_comment_a_lesson_without_hidden_tests(platform, tmp_path, again):
