@@ -11,7 +11,7 @@ from runs.coding.review import Opinion
 from runs.coding.risk import Risk
 from runs.coding.scoring.score import Score
 from runs.coding.secrets import mask
-from runs.models.fields import storable
+from runs.text import storable
 
 MOST_FAILURES = 200
 

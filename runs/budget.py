@@ -18,7 +18,7 @@ from runs.leases import Lease, patiently
 from runs.llm.messages import Completion
 from runs.llm.prices import Price
 from runs.models import Artifact, Attempt, ModelCall, Phase, Provider, Run
-from runs.models.fields import storable
+from runs.text import storable
 from runs.transitions import note
 from sandbox.backends.protocol import Cancelled
 

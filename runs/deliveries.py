@@ -10,7 +10,7 @@ from runs.coding.secrets import mask
 from runs.delivery.errors import Blocked, Moved, RepositoryError
 from runs.leases import Lease
 from runs.models import Delivery, Run
-from runs.models.fields import storable
+from runs.text import storable
 from runs.transitions import note
 from runs.workbench import Workbench
 from sandbox.services import ServiceError, Unavailable

@@ -8,7 +8,7 @@ from approvals.ledger.actors import SYSTEM, Actor
 from runs.coding.secrets import mask
 from runs.deliveries import put_on_record
 from runs.models import Delivery, Run
-from runs.models.fields import storable
+from runs.text import storable
 
 Step = Delivery.Step
 

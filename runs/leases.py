@@ -19,8 +19,8 @@ from django.utils import timezone
 from approvals.ledger.append import writing
 from runs.coding.secrets import mask
 from runs.models import Phase, Run, StopSwitch
-from runs.models.fields import storable
 from runs.models.leased import Leased
+from runs.text import storable
 
 Row = TypeVar("Row", bound=Leased)
 LEASED: tuple[type[Any], ...] = (Run, Phase)

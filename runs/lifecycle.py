@@ -16,8 +16,18 @@ from runs.transitions import move, move_phases, note
 
 
 def wake(run: Run, event: str, actor: Actor, **fields: Any) -> None:
-    fields = {"reason": "", "detail": "", "crashes": 0, "reworks": 0} | fields
-    move(run, event, actor, state=Run.State.QUEUED, due_at=timezone.now(), **fields)
+    move(
+        run,
+        event,
+        actor,
+        state=Run.State.QUEUED,
+        due_at=timezone.now(),
+        reason="",
+        detail="",
+        crashes=0,
+        reworks=0,
+        **fields,
+    )
 
 
 def ask(run: Run, question: Ask, actor: Actor = SYSTEM) -> None:

@@ -11,8 +11,8 @@ from approvals.errors import Conflict
 from approvals.ledger.actors import SYSTEM, Actor
 from approvals.ledger.append import record, writing
 from runs.models import Artifact, Phase, Run
-from runs.models.fields import storable
 from runs.models.leased import Leased
+from runs.text import storable
 
 NEXT_STATES: dict[type[Leased], dict[str, set[str]]] = {
     Run: {

@@ -13,7 +13,7 @@ from runs.coding.proof.baseline import measure_baseline
 from runs.coding.secrets import mask
 from runs.leases import Lease
 from runs.models import Baseline, Phase, Provider, Run
-from runs.models.fields import storable
+from runs.text import storable
 from sandbox.backends.choose import choose_backend
 from sandbox.backends.protocol import MIB, Backend, Limits
 from sandbox.environments.environment import Environment, existing_environment

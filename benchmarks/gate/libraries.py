@@ -39,4 +39,6 @@ UNSEEN = [
     ),
     Library("semantic_version", "semantic_version/", "tests", "2.8.0 2.8.1 2.8.2 2.8.3 2.8.4 2.8.5 2.9.0 2.10.0"),
     Library("schedule", "schedule/", ".", "0.4.3 0.5.0 0.6.0 1.0.0 1.1.0 1.2.0 1.2.1 1.2.2"),
+    Library("pyjwt", "jwt/", "tests", "2.10.1 2.11.0 2.12.0 2.12.1 2.13.0 2.14.0 2.15.0 2.15.1"),
+    Library("toolz", "toolz/", "toolz", "0.11.0 0.11.1 0.11.2 0.12.0 0.12.1 1.0.0 1.1.0 1.2.0"),
 ]

@@ -11,7 +11,7 @@ from runs.models import Run
 
 
 def decide(actor: Actor, request_id: int, decision: str, digest: str, comment: str = "") -> ApprovalRequest:
-    request = requests.decide(request_id, actor, decision, digest, comment, settle)  # type: ignore[arg-type]
+    request = requests.decide(request_id, actor, decision, digest, comment, settle)
     learning.after_decision(request)
     return request
 

@@ -10,9 +10,9 @@ from runs.coding.prompts.render import render
 from runs.coding.proof.evidence import Evidence
 from runs.coding.replies import without_reasoning
 from runs.coding.secrets import mask
-from runs.llm.answers import storable
 from runs.llm.messages import Message
 from runs.llm.tokens import estimate_tokens
+from runs.text import storable
 
 MOST_FINDINGS = 20
 MOST_LISTS = 50

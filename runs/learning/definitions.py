@@ -10,7 +10,7 @@ from typing import NamedTuple
 from runs.coding.context.outline import Piece, outline
 from runs.coding.proof.layout import is_test_path
 from runs.coding.secrets import mask
-from runs.models.fields import storable
+from runs.text import storable
 from sandbox.git.objects import Objects
 from sandbox.git.tree import EXECUTABLE, FILE, Tree
 

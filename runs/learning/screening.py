@@ -8,7 +8,7 @@ from runs import mirrors
 from runs.coding.proof.layout import hidden_files
 from runs.coding.secrets import mask
 from runs.models import Run
-from runs.models.fields import storable
+from runs.text import storable
 from sandbox.git.tree import Tree
 
 WITHHELD = "[hidden test]"

@@ -6,6 +6,7 @@ from typing import Any
 
 from runs.llm.messages import Completion
 from runs.llm.tokens import estimate_tokens
+from runs.text import storable
 
 UNFINISHED = ("length", "max_tokens", "model_length", "content_filter", "error", "abort")
 
@@ -26,11 +27,6 @@ def dig(value: Any, *path: str | int) -> Any:
         except (LookupError, TypeError):
             return None
     return value
-
-
-def storable(text: str) -> str:
-    """Without lone surrogates, which UTF-8 cannot carry, and NULs, which PostgreSQL cannot."""
-    return text.encode(errors="replace").decode().replace("\0", "\N{REPLACEMENT CHARACTER}")
 
 
 def read_completion(answer: Any, prompt: str) -> Completion | None:

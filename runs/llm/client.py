@@ -8,12 +8,13 @@ from dataclasses import dataclass, replace
 from typing import Any
 from urllib.parse import urlsplit
 
-from runs.llm.answers import dig, parse_json, read_completion, storable
+from runs.llm.answers import dig, parse_json, read_completion
 from runs.llm.connection import Endpoint, Unreachable, borrow, load_library, read_pieces
 from runs.llm.dialect import dialect_of
 from runs.llm.failures import Failure, PromptTooLong, ProviderError, address, explain, read_failure
 from runs.llm.messages import Completion, Message
 from runs.llm.tokens import fewest_tokens
+from runs.text import storable
 from sandbox.backends.protocol import Cancelled, never
 
 __all__ = ["Endpoint", "PromptTooLong", "ProviderError", "check", "complete", "warm"]

@@ -7,9 +7,10 @@ from dataclasses import dataclass
 from email.utils import mktime_tz, parsedate_tz
 from urllib.parse import urlsplit
 
-from runs.llm.answers import dig, parse_json, storable
+from runs.llm.answers import dig, parse_json
 from runs.llm.connection import Endpoint
 from runs.llm.messages import Completion
+from runs.text import storable
 
 _NO_CREDIT = re.compile(r"insufficient[_ ](quota|balance|credit|funds)|credit balance|billing_(hard_limit|not_active)")
 _BAD_KEY = re.compile(r"(invalid|incorrect)[_ ]api[_ ]key|api key not valid|valid api key")

@@ -20,7 +20,7 @@ class Artifact(models.Model):
     def store(cls, content: str | bytes) -> Artifact:
         data = content.encode(errors="replace") if isinstance(content, str) else content
         artifact = cls(hashlib.sha256(data).hexdigest(), zlib.compress(data, 3), len(data))
-        cls.objects.bulk_create(
+        Artifact.objects.bulk_create(
             [artifact], update_conflicts=True, unique_fields=["digest"], update_fields=["compressed"]
         )
         return artifact

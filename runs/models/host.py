@@ -22,7 +22,9 @@ class WorkerHost(models.Model):
     def report(cls) -> None:
         host = cls(socket.gethostname(), timezone.now())
         if not cls.objects.filter(name=host.name, seen_at__gt=host.seen_at - REPORT_EVERY).exists():
-            cls.objects.bulk_create([host], update_conflicts=True, unique_fields=["name"], update_fields=["seen_at"])
+            WorkerHost.objects.bulk_create(
+                [host], update_conflicts=True, unique_fields=["name"], update_fields=["seen_at"]
+            )
 
     @classmethod
     def alive(cls) -> models.QuerySet[WorkerHost]:

@@ -1,6 +1,7 @@
 from __future__ import annotations
 
 import os
+from decimal import Decimal
 from urllib.parse import urlsplit
 
 from django.core.exceptions import ValidationError
@@ -34,7 +35,7 @@ def valid_key_variable(name: str) -> None:
         raise ValidationError("The platform's own settings cannot be sent to another server.")
 
 
-def _price(help_text: str) -> models.DecimalField:  # type: ignore[type-arg]
+def _price(help_text: str) -> models.DecimalField[Decimal | None, Decimal | None]:
     return models.DecimalField(
         max_digits=10, decimal_places=4, null=True, blank=True, validators=[MinValueValidator(0)], help_text=help_text
     )

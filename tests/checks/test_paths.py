@@ -27,6 +27,7 @@ BASE = {"app/__init__.py": "", "app/views.py": "X = 1\n", "README.md": "Hello\n"
         ("app/Aux.py", "Windows"),
         ("com1/x.py", "Windows"),
         ("nul.tar.gz", "Windows"),
+        ("CONIN$", "Windows"),
         ("what?.py", "Windows"),
         ("x.py ", "Windows"),
         ("x\x1b[2J.py", "control"),

@@ -54,7 +54,7 @@ def _name_problem(name: str) -> str:
         return "holds a backslash. Separate folders with /"
     if len(name.encode()) > 255:
         return "has a name of more than 255 bytes. Shorten it"
-    if not is_valid_filename(name, platform="windows"):
+    if not is_valid_filename(name, platform="windows", additional_reserved_names=("CONIN$", "CONOUT$")):
         return (
             "cannot exist on Windows, which reserves names such as NUL, CON, AUX and COM1 (with any extension), "
             'the characters <>:"|?* and a dot or space at the end. Choose another name'

@@ -84,7 +84,11 @@ def _python(version: Version) -> None:
 
 
 def _json(version: Version) -> None:
-    json.loads(version.content, parse_int=str)
+    json.loads(version.content, parse_int=str, parse_constant=_no_constant)
+
+
+def _no_constant(name: str) -> None:
+    raise ValueError(f"JSON has no {name}")
 
 
 def _json_with_comments(version: Version) -> None:

@@ -4,8 +4,9 @@ import json
 from collections.abc import Callable
 from typing import Any
 
-from runs.llm.answers import dig, storable
+from runs.llm.answers import dig
 from runs.llm.dialect import LIMITS
+from runs.text import storable
 
 CHAT, RESPONSES = "chat/completions", "responses"
 

@@ -4,8 +4,9 @@ import json
 from collections import defaultdict
 from typing import Any
 
-from runs.llm.answers import UNFINISHED, dig, parse_json, storable, text_of, with_usage
+from runs.llm.answers import UNFINISHED, dig, parse_json, text_of, with_usage
 from runs.llm.messages import Completion
+from runs.text import storable
 
 
 def conversation_of(request: dict[str, Any]) -> list[Any]:
