@@ -26,6 +26,8 @@ def dashboard(request: HttpRequest, context: dict[str, Any]) -> dict[str, Any]:
     actor, (mine, theirs) = actor_of(request), pending(request)
     runs = within_reach(request, Run.objects.order_by("-id"), "project__name")
     shown = runs.select_related("project").defer("assessment", "live_log", "targets")
+    # Found by their state first, or SQLite looks through all the runs of a limited user's projects.
+    live = shown.filter(pk__in=Run.objects.filter(state__in=Run.LIVE).values("pk"))
     today = timezone.now().date()
     days = [today - timedelta(back) for back in reversed(range(DAYS))]
     latest = runs.values_list("id", "state", "tokens", "cost", "created_at", "fingerprint", named=True)[:MOST_RUNS]
@@ -36,8 +38,8 @@ def dashboard(request: HttpRequest, context: dict[str, Any]) -> dict[str, Any]:
         "mine": mine,
         "theirs": theirs[:MOST_LISTED],
         "more_pending": len(mine) + len(theirs) == MOST_PENDING or len(theirs) > MOST_LISTED,
-        "held": shown.filter(state=Run.State.WAITING).exclude(reason__endswith="_approval")[:MOST_LISTED],
-        "running": list(shown.filter(state__in=Run.ACTIVE)[:MOST_LISTED]),
+        "held": live.filter(state=Run.State.WAITING).exclude(reason__endswith="_approval")[:MOST_LISTED],
+        "running": list(live.filter(state__in=Run.ACTIVE)[:MOST_LISTED]),
         "finished": shown.filter(pk__in=[run.id for run in latest if run.state in ENDS][:MOST_LISTED]),
         "has_projects": within_reach(request, Project.objects.all(), "name").exists(),
         "has_workers": WorkerHost.alive().exists(),
