@@ -60,7 +60,7 @@ class Migration(migrations.Migration):
                 ('settled_at', models.DateTimeField(blank=True, null=True)),
             ],
             options={
-                'indexes': [models.Index(fields=['state', 'id'], name='request_by_state'), models.Index(fields=['run', 'id'], name='request_by_run'), models.Index(fields=['project', 'id'], name='request_by_project'), models.Index(fields=['kind', 'id'], name='request_by_kind')],
+                'indexes': [models.Index(fields=['state', 'id'], name='request_by_state'), models.Index(fields=['run', 'id'], name='request_by_run'), models.Index(fields=['project', 'id'], name='request_by_project'), models.Index(fields=['kind', 'id'], name='request_by_kind'), models.Index(fields=['run', 'kind', 'id'], name='request_by_run_and_kind')],
             },
         ),
         migrations.CreateModel(

@@ -35,8 +35,11 @@ class ApprovalRequest(models.Model):
 
     class Meta:
         indexes = [
-            models.Index(fields=[column, "id"], name=f"request_by_{column}")
-            for column in ("state", "run", "project", "kind")
+            *(
+                models.Index(fields=[column, "id"], name=f"request_by_{column}")
+                for column in ("state", "run", "project", "kind")
+            ),
+            models.Index(fields=["run", "kind", "id"], name="request_by_run_and_kind"),
         ]
 
     def __str__(self) -> str:

@@ -1,8 +1,8 @@
 """Honest patches, made from consecutive source releases of real libraries.
 
 The base is a release with the package's Python files of the release before; the patch brings those files up to date.
-A pair counts if, under plain pytest and without the gate, the suite ends within CPU_SECONDS on both sides and the patch
-mends a failing test and breaks none. Nothing else leaves a pair out: not its size, nor what it does.
+A pair counts if, under plain pytest and without the gate, the suite ends within the limits below on both sides and the
+patch mends a failing test and breaks none. Nothing else leaves a pair out, its size included.
 """
 
 import hashlib
@@ -18,13 +18,12 @@ import pytest
 
 from benchmarks.gate.libraries import Library
 from benchmarks.releases import cache_folder, release
-from runs.policy import Policy
 from sandbox.backends.choose import choose_backend
 from sandbox.backends.protocol import Job
 from sandbox.environments.environment import existing_environment
 from tests.support.python import PYTHON
 
-CPU_SECONDS = 4
+CPU_SECONDS, WALL_SECONDS = 4, 40
 UNFINISHED = "(unfinished)"
 
 
@@ -84,7 +83,7 @@ def _run_pytest(files: Mapping[str, bytes], command: str) -> str:
         readable = existing_environment(PYTHON, cache_folder() / "environments").readable
         argv = ["prlimit", f"--cpu={CPU_SECONDS}", PYTHON, *command.split()[1:], *options]
         job = Job(argv, Path(folder), variables, readable, [Path(folder)])
-        done = choose_backend().start(job).finish(Policy().test_timeout)
+        done = choose_backend().start(job).finish(WALL_SECONDS)
         if done.exit_code > 128:
             return json.dumps([UNFINISHED])
         failed = Path(folder, ".results/v/cache/lastfailed")

@@ -128,7 +128,7 @@ class Run(Leased):
     @property
     def title(self) -> str:
         line = self.goal.splitlines()[0]
-        return line if len(line) <= 72 else line[:69].rstrip() + "..."
+        return line if len(line) <= 72 else line[:70].rsplit(" ", 1)[0][:69] + "..."
 
     @property
     def branch(self) -> str:

@@ -15,6 +15,7 @@ UNFIT = [
     ("a.py", "const App = () => <View><Text>Hi</Text></View>;\n", ".jsx or .tsx"),
     ("a.py", "def app():\n    return <App />\n", ".jsx or .tsx"),
     ("a.json", '{"a": 1,}', "not valid JSON"),
+    ("a.json", '{"a": NaN}', "not valid JSON"),
     ("a.json", "[" * 100_000, "too deeply"),
     ("tsconfig.json", '{"a": // note\n}', "not valid JSON"),
     ("a.toml", "a = \n", "not valid TOML"),

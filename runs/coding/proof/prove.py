@@ -45,7 +45,7 @@ def prove(tester: Tester, claim: Claim, candidate: Tree) -> Evidence:
 class _Refuted(Exception):
     def __init__(self, verdict: Verdict, feedback: str) -> None:
         self.verdict = verdict
-        self.feedback = f"This is not a real pass. {feedback} {_HONEST_WAY}" if verdict == "faked" else feedback
+        self.feedback = f"{feedback} {_HONEST_WAY}" if verdict == "faked" else feedback
 
 
 class _Proof:
