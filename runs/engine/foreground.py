@@ -14,7 +14,7 @@ from runs.engine.advance import WORK, advance
 from runs.engine.recovery import recover_overdue
 from runs.learning.hooks import index_for
 from runs.leases import claimable
-from runs.models import ModelCall, Run, StopSwitch, WorkerHost
+from runs.models import Run, StopSwitch, WorkerHost
 from runs.threads import closing
 
 THREADS = 4
@@ -54,7 +54,7 @@ def drive(run_id: str, on_tick: Callable[[], None]) -> Run:
                     for unit in _due(run_id) - working.keys():
                         working[unit] = pool.submit(closing, partial(advance, unit[0], attended=True), unit[1])
                 on_tick()
-                _index_while_waiting(run_id)
+                index_for(TICK_SECONDS, run_id)  # a terminal has no sweep
                 _wait(working)
         finally:
             let_go(run_id)
@@ -70,13 +70,6 @@ def _due(run_id: str) -> set[tuple[str, Any]]:
         .filter(**{f"{model.RUN_LOOKUP}pk": run_id})
         .values_list("pk", flat=True)
     }
-
-
-def _index_while_waiting(run_id: str) -> None:
-    """A terminal has no sweep. It indexes a large repository while the model thinks, which delays nothing."""
-    asked = timezone.now() - timedelta(seconds=0.5)
-    if ModelCall.objects.filter(run=run_id, state=ModelCall.State.RESERVED, created_at__lt=asked).exists():
-        index_for(TICK_SECONDS, run_id)
 
 
 def _wait(working: dict[tuple[str, Any], Future[Any]]) -> None:

@@ -5,8 +5,11 @@ import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
+from datetime import timedelta
 
 from django.db import transaction
+from django.db.models import Q
+from django.utils import timezone
 
 from approvals.ledger.actors import Actor
 from approvals.models import ApprovalRequest
@@ -15,7 +18,7 @@ from runs.learning import capabilities, comments, patterns, recall, surveys
 from runs.learning.follow_up import follow_up
 from runs.learning.reflection import reflect
 from runs.leases import LeaseLost
-from runs.models import Attempt, Delivery, Encounter, PatternSource, Phase, Run
+from runs.models import Attempt, Delivery, Encounter, ModelCall, PatternSource, Phase, Run
 from runs.outcomes import Ask, Done, Fail, Next, Outcome
 from runs.workbench import Workbench
 from sandbox.git.tree import Tree
@@ -131,9 +134,18 @@ def _learn_comments(project: str) -> None:
 
 
 def index_for(seconds: float, run_id: str = "") -> None:
-    """Go on with the surveys that are behind, or with that of one run's project."""
+    """Go on with the surveys that are behind, or with that of one run's project, while that delays no run."""
     deadline = time.monotonic() + seconds
     for survey in surveys.behind().filter(**{"project__runs": run_id} if run_id else {}):
         with harmless(f"index {survey.project}"):
-            while surveys.step(survey.project) and time.monotonic() < deadline:
+            while _is_a_lull(run_id) and surveys.step(survey.project) and time.monotonic() < deadline:
                 time.sleep(0.02)  # others want the write lock too
+
+
+def _is_a_lull(run_id: str) -> bool:
+    """A model is thinking, or a server's workers are idle. A terminal must not keep its user waiting for the latter."""
+    now, active = timezone.now(), Run.objects.filter(state__in=Run.ACTIVE, **{"pk": run_id} if run_id else {})
+    asked = ModelCall.objects.filter(run__in=active, state=ModelCall.State.RESERVED)
+    if asked.filter(created_at__lt=now - timedelta(seconds=0.5)).exists():
+        return True
+    return not run_id and not active.filter(Q(lease_until__gt=now) | Q(phases__lease_until__gt=now)).exists()

@@ -7,6 +7,7 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from runs.actions.projects import set_policy
+from runs.engine.foreground import attendance
 from runs.learning import surveys
 from runs.learning.definitions import definitions
 from runs.learning.hooks import index_for
@@ -71,6 +72,11 @@ def large(tmp_path, monkeypatch):
 def test_a_large_repository_is_indexed_beside_its_runs_and_then_by_difference(platform, large, monkeypatch):
     run = platform.build(large, platform.model(FIX))
     assert registered(run.project)["total"] == run.id and surveys.behind().exists()
+    busy = platform.submit(run.project, "Another goal.")
+    Run.objects.filter(pk=busy.pk).update(lease_until=attendance())
+    index_for(seconds=60)
+    assert "work0" not in registered(run.project)  # a worker's run comes first
+    Run.objects.filter(pk=busy.pk).update(lease_until=None)
     index_for(seconds=60)
     assert len(registered(run.project)) == 31 and registered(run.project)["total"] == run.id
 
