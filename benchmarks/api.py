@@ -54,7 +54,7 @@ def seed(runs: int) -> None:
         )
         project.save()
     run = Run.objects.create(id=f"{1:012}", project=project, version=project.version, goal="A goal.", state="succeeded")
-    phase = run.phases.create(key="main", spec_values={"goal": run.goal, "depends_on": []})
+    phase = run.phases.create(key="main", spec_values={"key": "main", "goal": run.goal})
     attempt = phase.attempts.create(number=1)
     call = ModelCall.objects.create(
         project=project, run=run, prompt=Artifact.store(""), max_tokens=1, reserved_tokens=1
