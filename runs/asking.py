@@ -4,6 +4,7 @@ import itertools
 import json
 from collections.abc import Callable
 from dataclasses import replace
+from decimal import Decimal
 from functools import partial
 from typing import Any
 
@@ -21,7 +22,7 @@ RECORDED = "recorded replies"
 
 def provider_for(run: Run, name: str | None) -> Provider:
     if run.recording_id:
-        return Provider(name=name or "recording", model=RECORDED, input_price=0, output_price=0)
+        return Provider(name=name or "recording", model=RECORDED, input_price=Decimal(0), output_price=Decimal(0))
     return Provider.named(name)
 
 

@@ -41,6 +41,7 @@ def test_the_api_follows_from_the_repositorys_address(repo, url):
         (429, {"X-RateLimit-Remaining": 0, "X-RateLimit-Reset": 2**32}, 2**32 - time.time()),
         (403, {"X-RateLimit-Remaining": 5}, 60),
     ],
+    ids=["retry-after", "reset", "neither"],
 )
 def test_a_rate_limit_is_obeyed_without_calling_again(github, api, status, headers, wait):
     github.refuse("GET", Answer(status, {"message": "You have exceeded a secondary rate limit"}, headers))
