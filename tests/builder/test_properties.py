@@ -47,7 +47,7 @@ def test_any_text_in_a_long_enough_fence_is_that_file(lines):
 def test_any_block_against_any_file_is_placed_or_refused(old, new):
     source = Source.of("\n".join(old).encode())
     overlap = Overlap.of(source, new)
-    if overlap.is_fragment("", old) and (spliced := overlap.spliced()):
+    if overlap.is_fragment("", old, lambda name: False) and (spliced := overlap.spliced()):
         assert {piece.name for piece in outline(old)} <= {piece.name for piece in walk(outline(spliced.lines))} | {
             ""
         } or '"""' in new

@@ -93,7 +93,7 @@ def test_home_and_temporary_folder_last_for_one_job(box):
     first = box.shell('touch "$HOME/mark" "$TMPDIR/mark" && echo "$HOME/mark" "$TMPDIR/mark"')
     assert first.exit_code == 0
     assert not any(Path(mark).exists() for mark in first.output.split())
-    assert box.shell('find "$HOME" "$TMPDIR" -name mark').output == ""
+    assert box.shell('find "$HOME" "$TMPDIR" -type f -name mark').output == ""
 
 
 @pytest.mark.parametrize("through_link", [False, True])
