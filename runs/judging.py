@@ -46,6 +46,7 @@ def judge(
     candidate: Tree,
     *,
     category: str = "",
+    sized: bool = True,
     proof_deferred: bool = False,
     review: Review | None = None,
 ) -> Assessment:
@@ -56,7 +57,7 @@ def judge(
         analysis = beside.submit(analyse, claim.base, patch)
         evidence = prove(bench.tester(command), claim, candidate)
     points = score(evidence, analysis.result())
-    risk = assess_risk(patch, policy.protected_paths, category, policy.strictness)
+    risk = assess_risk(patch, policy.protected_paths, category, policy.strictness, sized=sized)
     rules = Rules(
         min_score=policy.min_score,
         min_auditors=0,

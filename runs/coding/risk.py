@@ -66,13 +66,16 @@ def assess_risk(
     protected_paths: Sequence[str] = (),
     category: str = "",
     strictness: Mapping[str, str] | None = None,
+    *,
+    sized: bool = True,
 ) -> Risk:
     files = changed_files(patch)
     protected = list(_protected(patch, protected_paths))
     if dependencies := newly_declared(files):
         protected.append(f"New dependencies, not installed for the tests: {_some(dependencies)}.")
     levels = {"default": "normal", **(strictness or {})}
-    reasons = protected + list(_past_limits(files, STRICTNESS[levels.get(category, levels["default"])]))
+    limits = STRICTNESS[levels.get(category, levels["default"])]
+    reasons = [*protected, *(_past_limits(files, limits) if sized else ())]
     return Risk(
         level="high" if protected else "medium" if reasons else "low",
         reasons=reasons,

@@ -33,7 +33,10 @@ def integrate(bench: Workbench, assignment: Assignment, attempt: Attempt, head: 
         bench.doing("Testing on the run's branch")
         proven = Assessment.model_validate(attempt.assessment).evidence
         must_pass = {*claim.baseline.having("passed"), *proven.fixed, *proven.added} - {*proven.flaky}
-        evidence = recheck(bench.tester(assignment.command), merged, sorted(must_pass), claim.hidden_tests)
+        tester = bench.tester(assignment.command)
+        if assignment.command != bench.run.test_command:
+            tester.cool(merged)
+        evidence = recheck(tester, merged, sorted(must_pass), claim.hidden_tests)
         if evidence.verdict != "proven":
             return _clash(attempt, f"It fails beside what other phases did in the meantime:\n{evidence.feedback}")
     return bench.commit(merged, head, f"Phase {assignment.phase.key}")

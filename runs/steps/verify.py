@@ -28,7 +28,9 @@ def verify(bench: Workbench) -> Next | Rework | Fail:
         claim = claim_on(bench, base, baseline, still_to_fix(baseline, list(dict.fromkeys(run.targets + fixed))))
         # Phases with commands of their own may hold all the proof there is.
         deferred = any(phase.spec.test_command and each.evidence.verdict == "proven" for phase, each in accepted)
-        assessment = judge(bench, run.test_command, claim, tree, proof_deferred=deferred)
+        # Where a person wrote or approved the plan, its size is no surprise, and each phase has met its own limits.
+        expected = phases[0].kind == Phase.Kind.PART and (not run.planned_by or run.policy.plan_approval)
+        assessment = judge(bench, run.test_command, claim, tree, sized=not expected, proof_deferred=deferred)
         if assessment.verdict.action == "retry":
             evidence = assessment.evidence
             return Rework(

@@ -63,6 +63,7 @@ class _Shelf:
     tree: Tree
     spares: list[Spare] = field(default_factory=list)
     uses: int = 0
+    refills: bool = True
 
 
 _shelves: dict[str, _Shelf] = {}
@@ -78,8 +79,13 @@ class Spares:
     def stock(self, tree: Tree) -> None:
         with _lock:
             shelf = _shelves.setdefault(self._key(tree), _Shelf(tree))
-            shelf.tree = tree
+            shelf.tree, shelf.refills = tree, True
             self._fill(shelf, None)
+
+    def run_down(self, tree: Tree) -> None:
+        with _lock:
+            if shelf := _shelves.get(self._key(tree)):
+                shelf.refills = False
 
     def take(self, tree: Tree) -> Spare:
         with _lock:
@@ -92,7 +98,9 @@ class Spares:
         used.release()
         with _lock:
             shelf = _shelves.get(self._key(used.tree))
-            if shelf:
+            if shelf and not shelf.refills:
+                _clear(self._key(used.tree))
+            elif shelf:
                 shelf.uses += 1
                 self._fill(shelf, used)
         if not shelf:

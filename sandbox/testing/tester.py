@@ -48,6 +48,10 @@ class Tester:
         """Keep a sandbox waiting for runs on trees like this one. Returns at once."""
         self._spares.stock(tree)
 
+    def cool(self, tree: Tree) -> None:
+        """The next run is this suite's last, so no sandbox is started after it."""
+        self._spares.run_down(tree)
+
     def run(self, tree: Tree, plan: Plan = _WHOLE_SUITE, *, quiet: bool = False) -> Report:
         """`quiet` keeps the run's output from `on_output`."""
         # A sandbox that was killed from outside, waiting or at work, says nothing about the tree.

@@ -229,3 +229,15 @@ def test_a_later_phases_typing_mistake_costs_no_tokens(platform, tmp_path, fault
     model = platform.model(write_part)
     run = platform.build(repo, model, "All parts.", [phases[0], phases[1] | fault])
     assert (run.reason, model.prompts) == ("preflight_failed", []) and run.detail.startswith("Phase p1: ")
+
+
+def test_limits_of_size_hold_for_each_phase_of_a_persons_plan_and_not_for_their_sum(platform, tmp_path):
+    repo, phases = parts(tmp_path, 2)
+    constants = "".join(f"LIMIT_{n} = 'x' * {n}\n" for n in range(60))
+    model = platform.model(
+        lambda prompt: write_part(prompt).replace(
+            "def twice", constants.replace("LIMIT", f"N{len(model.prompts)}") + "def twice"
+        )
+    )
+    run = platform.build(repo, model, "All parts.", phases, strictness={"default": "strict"})
+    assert run.state == "succeeded", run.detail
