@@ -20,10 +20,10 @@ from autoplatform import variables
 from autoplatform.database import explain, prepare_database
 from runs.coding.agents.agent import Agent, installed_presets
 from runs.delivery.errors import RepositoryError
-from runs.leases import LEASED, claimable
-from runs.live_checks import live_checks
+from runs.effects.live_checks import live_checks
 from runs.llm.client import ProviderError, check
 from runs.models import Project, Provider, StopSwitch, WorkerHost
+from runs.state.leases import LEASED, claimable
 from sandbox.backends.choose import choose_backend
 from sandbox.backends.protocol import SandboxError
 from sandbox.git.command import GitError, run_git

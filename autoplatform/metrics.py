@@ -15,8 +15,8 @@ from prometheus_client.registry import Collector
 from approvals.models import ApprovalRequest
 from approvals.roles import Role, role_of, visible_projects
 from approvals.tokens import authenticate
-from runs.leases import LEASED, claimable
 from runs.models import Run, StopSwitch, WorkerHost
+from runs.state.leases import LEASED, claimable
 
 
 @require_safe

@@ -44,7 +44,7 @@ def multiply(row: Any, count: int, **columns: str) -> None:
 def seed(runs: int) -> None:
     from approvals.models import ApprovalRequest
     from runs.models import Artifact, ModelCall, Project, Run
-    from runs.policy import Policy, Setup
+    from runs.specs.policy import Policy, Setup
 
     fill(runs * 10)
     for number in range(10):

@@ -13,15 +13,15 @@ SIZES = (225, 2250)
 
 def schedule(repo: str, count: int) -> tuple[float, int]:
     from approvals.ledger.actors import SYSTEM
-    from runs import rollout
     from runs.actions.projects import add_project
     from runs.actions.submit import submit
     from runs.engine.phases import finish
-    from runs.leases import Lease, claimable
     from runs.models import Phase, Run
-    from runs.plans import Plan
-    from runs.policy import Policy, Setup
-    from runs.transitions import move
+    from runs.specs.plans import Plan
+    from runs.specs.policy import Policy, Setup
+    from runs.state import rollout
+    from runs.state.leases import Lease, claimable
+    from runs.state.transitions import move
 
     project = add_project(SYSTEM, f"plan{count}", repo, Setup(), Policy())
     tracemalloc.start()

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from benchmarks.gate.replies import reply
 from runs.models import Attempt, Run
-from runs.policy import Policy
+from runs.specs.policy import Policy
 from tests.support.platform import Platform
 from tests.support.repos import Repo
 

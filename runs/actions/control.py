@@ -10,14 +10,14 @@ from approvals.ledger.actors import Actor
 from approvals.ledger.append import record, writing
 from approvals.models import ApprovalRequest
 from approvals.roles import Role, may, require
-from runs import budget, lifecycle, rollout
-from runs.consent import facts_for
-from runs.leases import LEASED, revoke
 from runs.models import Artifact, Attempt, Delivery, Phase, Run, StopSwitch
-from runs.outcomes import Ask
-from runs.policy import Count, Dollars, Seconds, raised
-from runs.schema import Goal, Schema
-from runs.transitions import move
+from runs.specs.policy import Count, Dollars, Seconds, raised
+from runs.specs.schema import Goal, Schema
+from runs.state import budget, lifecycle, rollout
+from runs.state.consent import facts_for
+from runs.state.leases import LEASED, revoke
+from runs.state.outcomes import Ask
+from runs.state.transitions import move
 
 
 class Resumption(Schema):

@@ -3,11 +3,11 @@
 from approvals import requests
 from approvals.ledger.actors import Actor
 from approvals.models import ApprovalRequest
-from runs import lifecycle
 from runs.actions.control import carry_on, find_run
 from runs.actions.projects import settle_policy
 from runs.learning import hooks as learning
 from runs.models import Run
+from runs.state import lifecycle
 
 
 def decide(actor: Actor, request_id: int, decision: str, digest: str, comment: str = "") -> ApprovalRequest:

@@ -17,7 +17,7 @@ from approvals.roles import Role, require
 from approvals.tokens import digest_secret, new_secret
 from runs.delivery.deploy.fly import Slug
 from runs.models import Delivery, Instance
-from runs.schema import Schema
+from runs.specs.schema import Schema
 from sandbox.fly.client import App, default_regions, platform_image
 from sandbox.services import ServiceError
 

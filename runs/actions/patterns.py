@@ -12,7 +12,7 @@ from runs.delivery.repository import RepositoryError
 from runs.learning import patterns
 from runs.learning.screening import screen_for
 from runs.models import Pattern
-from runs.schema import Line, Schema
+from runs.specs.schema import Line, Schema
 
 State = Pattern.State
 

@@ -8,11 +8,11 @@ from approvals.ledger.actors import Actor
 from runs.actions.submit import draft
 from runs.engine.failures import guarded
 from runs.models import Project
-from runs.outcomes import Fail
-from runs.plans import Plan
+from runs.specs.plans import Plan
+from runs.state.outcomes import Fail
 from runs.steps.estimate import Estimate, estimate_for, over_the_caps
 from runs.steps.preflight import preflight
-from runs.workbench import Workbench
+from runs.work.workbench import Workbench
 
 
 @dataclass(frozen=True)

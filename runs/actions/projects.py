@@ -21,7 +21,7 @@ from runs.delivery.github.client import is_github_address
 from runs.delivery.repository import RepositoryError, default_branch, is_local, locate
 from runs.learning import patterns, surveys
 from runs.models import Artifact, PolicyVersion, Project, Provider
-from runs.policy import Difference, Policy, Setup, differences
+from runs.specs.policy import Difference, Policy, Setup, differences
 
 
 def validate(row: Model) -> None:

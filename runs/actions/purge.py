@@ -8,7 +8,7 @@ from django.utils import timezone
 from approvals.ledger.actors import SYSTEM, Actor
 from approvals.ledger.append import writing
 from runs.models import Artifact, Attempt, ModelCall, Project, Run
-from runs.transitions import note
+from runs.state.transitions import note
 
 
 def purge_expired(actor: Actor = SYSTEM, older_than: timedelta | None = None) -> int:

@@ -6,11 +6,11 @@ from typing import Any
 from approvals.errors import Conflict
 from approvals.ledger.actors import Actor
 from approvals.ledger.append import writing
-from runs import rollout
 from runs.actions.control import find_run
 from runs.actions.submit import submit
 from runs.models import Artifact, Delivery, ModelCall, Phase, Run
-from runs.plans import Plan
+from runs.specs.plans import Plan
+from runs.state import rollout
 
 
 def revert(actor: Actor, run_id: str, **fields: Any) -> Run:

@@ -6,10 +6,10 @@ from approvals.errors import Conflict, NotFound
 from approvals.ledger.actors import Actor
 from approvals.ledger.append import writing
 from approvals.roles import Role, require
-from runs import deployments
 from runs.actions.control import find_run
+from runs.effects import deployments
 from runs.models import Artifact, Delivery, Run
-from runs.transitions import move
+from runs.state.transitions import move
 
 
 def roll_back(actor: Actor, delivery_id: int, **fields: object) -> Delivery:

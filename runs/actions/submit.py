@@ -11,11 +11,12 @@ from approvals.errors import Conflict, Invalid
 from approvals.ledger.actors import Actor
 from approvals.ledger.append import writing
 from approvals.roles import Role, require
-from runs import mirrors, rollout
 from runs.delivery.repository import RepositoryError
 from runs.models import Artifact, Phase, Project, Provider, Run
-from runs.plans import Plan
-from runs.transitions import move
+from runs.specs.plans import Plan
+from runs.state import rollout
+from runs.state.transitions import move
+from runs.work import mirrors
 
 
 class Duplicate(Conflict):

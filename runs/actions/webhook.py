@@ -10,7 +10,7 @@ from runs.actions.submit import submit
 from runs.delivery.github.client import address
 from runs.delivery.github.webhook import is_signed, labelled_issue
 from runs.models import Issue, Project, Run
-from runs.plans import Plan
+from runs.specs.plans import Plan
 
 
 def receive(project_name: str, body: bytes, signature: str) -> Run | None:

@@ -11,7 +11,7 @@ from approvals.models import ApprovalRequest
 from runs.actions.projects import changes_between
 from runs.admin.base import Menu, Pages
 from runs.models import PolicyVersion
-from runs.policy import Difference, Policy, Setup, differences
+from runs.specs.policy import Difference, Policy, Setup, differences
 
 
 def changes_in(version: PolicyVersion) -> list[Difference]:

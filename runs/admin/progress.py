@@ -8,12 +8,12 @@ from django.db.models import Count, F, Sum
 from approvals.errors import Conflict
 from approvals.ledger.models import Event
 from approvals.models import ApprovalRequest
-from runs import mirrors
 from runs.admin.graph import Node, lay_out
 from runs.admin.text import url_of
 from runs.delivery.repository import RepositoryError
 from runs.models import Attempt, ModelCall, Phase, Run
 from runs.narration import narrate
+from runs.work import mirrors
 from sandbox.git.command import GitError
 
 MOST_ATTEMPTS, MOST_EVENTS, MOST_LISTED, MOST_STEPS = 30, 60, 10, 8

@@ -19,7 +19,7 @@ from runs.admin.schema_forms import Entry, SchemaForm
 from runs.admin.text import code
 from runs.coding.agents.presets import PRESETS
 from runs.models import PolicyVersion, Project, Provider
-from runs.policy import Policy, Setup, about
+from runs.specs.policy import Policy, Setup, about
 
 RECENT_VERSIONS = 10
 

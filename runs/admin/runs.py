@@ -27,7 +27,7 @@ from runs.api.base import download
 from runs.evidence.commits import with_commit
 from runs.evidence.gathering import export_bundle
 from runs.models import Attempt, Delivery, Run, StopSwitch
-from runs.transitions import note
+from runs.state.transitions import note
 
 SUBMITTERS, AUDITORS, ADMINS = (Role.SUBMITTER,), (Role.AUDITOR,), (Role.ADMIN,)
 

@@ -11,7 +11,7 @@ from pydantic import ValidationError
 from pydantic.fields import FieldInfo
 
 from runs.admin.routes import ActionForm, Text
-from runs.schema import Schema
+from runs.specs.schema import Schema
 
 Values = TypeVar("Values", bound=Schema)
 ON = "on"

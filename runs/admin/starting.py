@@ -12,7 +12,7 @@ from runs.admin.base import project_choices
 from runs.admin.routes import ActionForm, Text
 from runs.admin.schema_forms import Lines
 from runs.models import Project
-from runs.plans import SUFFIXES, Plan, read_plan
+from runs.specs.plans import SUFFIXES, Plan, read_plan
 
 # A pasted plan has no file name to tell its format by.
 _FORMATS = {"toml": r"(?m)^(\[\[phases\]\]|(goal|phases) *=)", "json": r'\A\s*[\[{]\s*["{]', "yaml": ""}

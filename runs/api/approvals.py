@@ -13,7 +13,7 @@ from runs.actions.decide import decide
 from runs.api.base import ANY_ROLE, ExportableResource
 from runs.api.fields import TextOrNull
 from runs.models import Artifact
-from runs.schema import Schema
+from runs.specs.schema import Schema
 
 
 class NewDecision(Schema):

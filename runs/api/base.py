@@ -30,7 +30,7 @@ from runs.api.bodies import read_body
 from runs.api.errors import error_response
 from runs.api.pages import CursorPages
 from runs.models import IdempotencyKey
-from runs.schema import Schema
+from runs.specs.schema import Schema
 
 Row = TypeVar("Row", bound=Model)
 Body = TypeVar("Body", bound=Schema)

@@ -9,7 +9,7 @@ from rest_framework import serializers
 from rest_framework.exceptions import UnsupportedMediaType
 
 from approvals.errors import Invalid, Refusal
-from runs.strict_yaml import unique_keys
+from runs.specs.strict_yaml import unique_keys
 
 Row = TypeVar("Row", bound=Model)
 

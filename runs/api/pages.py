@@ -11,7 +11,7 @@ from rest_framework.response import Response
 from rest_framework.utils.urls import replace_query_param
 
 from approvals.errors import Invalid
-from runs.schema import Line, Schema
+from runs.specs.schema import Line, Schema
 
 NEAREST_PAGES = 20
 

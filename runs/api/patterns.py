@@ -11,7 +11,7 @@ from runs.api.base import ExportableResource
 from runs.learning import patterns
 from runs.learning.lift import lifts
 from runs.models import Pattern
-from runs.schema import Schema
+from runs.specs.schema import Schema
 
 
 class PatternSerializer(serializers.ModelSerializer[Pattern]):

@@ -11,8 +11,8 @@ from rest_framework.response import Response
 from runs.actions.projects import add_project, changes_between, set_policy
 from runs.api.base import Resource
 from runs.models import PolicyVersion, Project
-from runs.policy import Policy, Setup
-from runs.schema import Line, Name
+from runs.specs.policy import Policy, Setup
+from runs.specs.schema import Line, Name
 
 
 class ProjectRules(Setup):

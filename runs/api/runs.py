@@ -24,8 +24,8 @@ from runs.evidence.bundle import Bundle
 from runs.evidence.commits import with_commit
 from runs.evidence.gathering import export_bundle
 from runs.models import Project, Run
-from runs.plans import Plan
-from runs.schema import Name, Schema
+from runs.specs.plans import Plan
+from runs.specs.schema import Name, Schema
 from runs.steps.estimate import Estimate
 
 MOST_RUNS_AT_ONCE = 200

@@ -7,7 +7,7 @@ from rest_framework.response import Response
 from runs.actions.control import start_everything, stop_everything
 from runs.api.base import Endpoint
 from runs.models import StopSwitch
-from runs.schema import Line, Schema
+from runs.specs.schema import Line, Schema
 
 
 class Stop(Schema):

@@ -11,7 +11,7 @@ from approvals.models import Token
 from approvals.tokens import DEFAULT_DAYS, MOST_DAYS, issue_token, revoke_token, visible_tokens
 from approvals.users import find_user
 from runs.api.base import ANY_ROLE, Resource
-from runs.schema import Line, Schema
+from runs.specs.schema import Line, Schema
 
 
 class NewToken(Schema):

@@ -12,7 +12,7 @@ from runs.api.base import Resource, download
 from runs.api.pages import Query
 from runs.learning import buffer
 from runs.models import Trajectory
-from runs.schema import Schema
+from runs.specs.schema import Schema
 
 
 class TrajectorySerializer(serializers.ModelSerializer[Trajectory]):

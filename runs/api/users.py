@@ -12,7 +12,7 @@ from approvals.roles import Role, role_of
 from approvals.signin import sign_in_path
 from approvals.users import add_user, set_active, set_role
 from runs.api.base import Endpoint, Resource
-from runs.schema import Line, Name, Schema
+from runs.specs.schema import Line, Name, Schema
 
 Projects = list[Name] | None
 _PROJECTS = "The projects that the user is limited to; null for all."

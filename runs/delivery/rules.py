@@ -8,7 +8,7 @@ from pydantic import Field, StringConstraints, model_validator
 
 from runs.delivery.deploy.commands import Commands
 from runs.delivery.deploy.fly import FlyMachines
-from runs.schema import Line, Schema, Variable
+from runs.specs.schema import Line, Schema, Variable
 
 # The deployment targets. A new one is a subclass of Target, and its name here.
 Deployment = Annotated[Commands | FlyMachines, Field(discriminator="target")]

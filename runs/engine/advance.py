@@ -12,9 +12,9 @@ from runs.delivery.repository import is_local
 from runs.engine.phases import work_on_phase
 from runs.engine.recovery import stumble
 from runs.engine.stages import work_on_run
-from runs.leases import Lease, LeaseLost, claimable
 from runs.models import Phase, Run
 from runs.models.leased import Leased
+from runs.state.leases import Lease, LeaseLost, claimable
 
 log = logging.getLogger(__name__)
 WORK: dict[str, tuple[type[Leased], Callable[[Lease[Any]], None]]] = {

@@ -5,22 +5,22 @@ import time
 from dataclasses import replace
 from functools import partial
 
-from runs.assessment import Assessment, cleaned
-from runs.briefing import Assignment, task_for
-from runs.budget import BudgetExhausted, Place
 from runs.coding.builder import Edited, HandedOver, Task, Unusable, traced
 from runs.coding.checks.refusals import Submission, refusals
 from runs.coding.secrets import mask
-from runs.judging import judge
 from runs.learning import hooks as learning
 from runs.llm.client import ProviderError
 from runs.models import Artifact, Attempt, ModelCall, Provider
+from runs.state.budget import BudgetExhausted, Place
+from runs.state.transitions import note
 from runs.steps.agent import agent_name, delegate
 from runs.steps.generate import generate
 from runs.steps.review import review
 from runs.threads import side_by_side
-from runs.transitions import note
-from runs.workbench import Workbench
+from runs.work.assessment import Assessment, cleaned
+from runs.work.briefing import Assignment, task_for
+from runs.work.judging import judge
+from runs.work.workbench import Workbench
 
 Outcome = Attempt.Outcome
 _BEST_FIRST = (

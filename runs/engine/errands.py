@@ -10,11 +10,11 @@ from django.db.models import F
 from django.utils import timezone
 
 from approvals.ledger.append import writing
-from runs import pulls
 from runs.actions.instances import change
 from runs.delivery import launcher
-from runs.leases import Lease, LeaseLost, Row
+from runs.effects import pulls
 from runs.models import Instance, Issue, Run, StopSwitch
+from runs.state.leases import Lease, LeaseLost, Row
 from sandbox.fly.backend import destroy_leaked
 from sandbox.fly.client import App
 from sandbox.services import ServiceError, Unavailable

@@ -3,15 +3,15 @@
 from collections.abc import Callable
 from typing import TypeVar
 
-from runs.budget import BudgetExhausted
 from runs.coding.proof.baseline import BaselineError
 from runs.delivery.repository import RepositoryError
 from runs.engine.recovery import disk_is_full
-from runs.leases import LeaseLost
-from runs.lifecycle import mark_interrupted
 from runs.llm.client import ProviderError
-from runs.outcomes import Fail
-from runs.workbench import Workbench
+from runs.state.budget import BudgetExhausted
+from runs.state.leases import LeaseLost
+from runs.state.lifecycle import mark_interrupted
+from runs.state.outcomes import Fail
+from runs.work.workbench import Workbench
 from sandbox.backends.protocol import Cancelled, SandboxError
 
 Result = TypeVar("Result")

@@ -13,8 +13,8 @@ from django.utils import timezone
 from runs.engine.advance import WORK, advance
 from runs.engine.recovery import recover_overdue
 from runs.learning.hooks import index_for
-from runs.leases import claimable
 from runs.models import Run, StopSwitch, WorkerHost
+from runs.state.leases import claimable
 from runs.threads import closing
 
 THREADS = 4

@@ -6,17 +6,17 @@ from typing import Any
 
 from django.utils import timezone
 
-from runs import lifecycle, rollout
-from runs.briefing import Assignment, assignment_of, met_by_earlier_phases
 from runs.engine.attempts import attempt_round, store_round
 from runs.engine.failures import guarded
 from runs.learning import hooks as learning
-from runs.leases import Lease
 from runs.models import Attempt, Phase, Run
-from runs.outcomes import Fail
+from runs.state import lifecycle, rollout
+from runs.state.leases import Lease
+from runs.state.outcomes import Fail
+from runs.state.transitions import move
 from runs.steps.integrate import Clash, integrate
-from runs.transitions import move
-from runs.workbench import Workbench
+from runs.work.briefing import Assignment, assignment_of, met_by_earlier_phases
+from runs.work.workbench import Workbench
 
 # The same result this many times is a loop.
 MOST_REPEATS = 3

@@ -9,11 +9,11 @@ from django.conf import settings
 from django.utils import timezone
 
 from approvals.ledger.append import writing
-from runs import lifecycle, rollout
 from runs.coding.secrets import mask
-from runs.leases import LEASED, Lease, LeaseLost, revoke
 from runs.models import Phase, Run
-from runs.transitions import move
+from runs.state import lifecycle, rollout
+from runs.state.leases import LEASED, Lease, LeaseLost, revoke
+from runs.state.transitions import move
 
 MOST_CRASHES = 5
 LEAST_FREE_BYTES = 2**20

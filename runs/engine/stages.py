@@ -6,23 +6,23 @@ from functools import partial
 
 from django.utils import timezone
 
-from runs import lifecycle, rollout
 from runs.engine.failures import guarded
 from runs.learning import hooks as learning
-from runs.leases import Lease
 from runs.models import Phase, Run
-from runs.outcomes import Ask, Done, Fail, Hold, Later, Next, Outcome, Planned, Rework
-from runs.plans import PhaseSpec
-from runs.steps.deliver import deliver
-from runs.steps.deliver_release import release
+from runs.specs.plans import PhaseSpec
+from runs.state import lifecycle, rollout
+from runs.state.leases import Lease
+from runs.state.outcomes import Ask, Done, Fail, Hold, Later, Next, Outcome, Planned, Rework
+from runs.state.transitions import move
+from runs.steps.deliver.release import release
+from runs.steps.deliver.step import deliver
 from runs.steps.estimate import estimate
 from runs.steps.plan import plan
 from runs.steps.preflight import preflight
 from runs.steps.revert import revert
 from runs.steps.verify import verify
 from runs.steps.wind_up import wind_up
-from runs.transitions import move
-from runs.workbench import Workbench
+from runs.work.workbench import Workbench
 
 Stage = Run.Stage
 STEPS: dict[str, Callable[[Workbench], Outcome]] = {

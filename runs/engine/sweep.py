@@ -15,10 +15,10 @@ from runs.engine.errands import run_errands, sweep_sandboxes
 from runs.engine.housekeeping import keep_house
 from runs.engine.recovery import recover_overdue
 from runs.learning.hooks import index_for
-from runs.leases import LEASED, claimable
 from runs.models import WorkerHost
+from runs.state.leases import LEASED, claimable
+from runs.state.transitions import send
 from runs.threads import closing
-from runs.transitions import send
 
 MOST_MESSAGES = 200
 

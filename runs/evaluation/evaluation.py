@@ -22,8 +22,8 @@ from runs.evaluation.results import Result, Results, Summary, summarise
 from runs.evaluation.tasks import Task
 from runs.models import Project, Run
 from runs.models.run import new_run_id
-from runs.plans import Plan
-from runs.policy import Policy, Setup
+from runs.specs.plans import Plan
+from runs.specs.policy import Policy, Setup
 from sandbox.git.mirror import Mirror
 
 # A run that ends for one of these says nothing about the model.

@@ -4,7 +4,7 @@ from runs.coding.proof.layout import is_test_path
 from runs.evaluation.results import Result, Step
 from runs.evaluation.tasks import Task
 from runs.models import Attempt, Encounter, Run
-from runs.workbench import Workbench
+from runs.work.workbench import Workbench
 
 Outcome = Attempt.Outcome
 TESTS_PASSED = (Outcome.ACCEPTED, Outcome.SCORE, Outcome.REVIEW)

@@ -11,7 +11,7 @@ from typing import Annotated, Any, Self
 from pydantic import BeforeValidator, Field, model_validator
 
 from approvals.errors import Invalid
-from runs.schema import Goal, Line, Schema
+from runs.specs.schema import Goal, Line, Schema
 from sandbox.git.tree import check_path
 
 MOST_BYTES = 5_000_000

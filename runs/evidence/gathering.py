@@ -13,11 +13,11 @@ from approvals.ledger.keys import signer
 from approvals.ledger.models import Event
 from approvals.ledger.verification import Broken
 from approvals.roles import Role, require
-from runs import mirrors
 from runs.delivery.repository import RepositoryError
 from runs.evidence.bundle import PREDICATE_TYPE, STATEMENT_TYPE, Bundle, Envelope, ProvenEvent, verify_bundle
 from runs.models import Artifact, Run
-from runs.transitions import note
+from runs.state.transitions import note
+from runs.work import mirrors
 
 Item = TypeVar("Item")
 _DIGEST = re.compile(r'"([0-9a-f]{64})"')

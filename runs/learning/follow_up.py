@@ -8,8 +8,8 @@ from django.utils import timezone
 from approvals.ledger.actors import SYSTEM
 from runs.actions.submit import submit
 from runs.models import Project, Run
-from runs.plans import Plan
-from runs.workbench import Workbench
+from runs.specs.plans import Plan
+from runs.work.workbench import Workbench
 
 MOST_FILES = 20
 

@@ -17,10 +17,10 @@ from runs.coding.builder import Task
 from runs.learning import capabilities, comments, patterns, recall, surveys
 from runs.learning.follow_up import follow_up
 from runs.learning.reflection import reflect
-from runs.leases import LeaseLost
 from runs.models import Attempt, Delivery, Encounter, ModelCall, PatternSource, Phase, Run
-from runs.outcomes import Ask, Done, Fail, Next, Outcome
-from runs.workbench import Workbench
+from runs.state.leases import LeaseLost
+from runs.state.outcomes import Ask, Done, Fail, Next, Outcome
+from runs.work.workbench import Workbench
 from sandbox.git.tree import Tree
 
 log = logging.getLogger(__name__)

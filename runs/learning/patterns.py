@@ -11,12 +11,12 @@ from django.db.models.functions import Greatest
 
 from approvals.ledger.actors import SYSTEM, Actor
 from approvals.ledger.append import record, writing
-from runs.assessment import cleaned
 from runs.coding.proof.layout import hidden_matcher
 from runs.learning import wording
 from runs.learning.matching import reindex, situation_of
 from runs.learning.situation import MOST_FILES, Situation
 from runs.models import Artifact, Attempt, Encounter, Pattern, PatternSource, Phase, Project, Run
+from runs.work.assessment import cleaned
 
 Kind, State, Outcome = Pattern.Kind, Pattern.State, Attempt.Outcome
 # A pattern retires once it has lost this often, and more than twice as often as it has won.

@@ -6,7 +6,6 @@ from dataclasses import asdict
 
 from django.db.models import F
 
-from runs.assessment import Assessment, cleaned
 from runs.coding.builder import Task
 from runs.coding.context.excerpts import characters, clipped
 from runs.coding.context.files import Files
@@ -15,7 +14,8 @@ from runs.learning import wording
 from runs.learning.matching import best_match
 from runs.learning.situation import Situation, of_report, signature_of, words_of
 from runs.models import Attempt, Encounter, Pattern, Phase
-from runs.transitions import note
+from runs.state.transitions import note
+from runs.work.assessment import Assessment, cleaned
 
 
 def meet(phase: Phase, task: Task, history: Sequence[Attempt]) -> Encounter:

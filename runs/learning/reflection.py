@@ -3,15 +3,15 @@
 from contextlib import suppress
 
 from approvals.ledger.actors import Actor
-from runs.assessment import cleaned
-from runs.budget import BudgetExhausted, Place
 from runs.coding.context.excerpts import characters
 from runs.coding.prompts.render import render
 from runs.learning import patterns
 from runs.llm.client import ProviderError
 from runs.llm.messages import Message
 from runs.models import ModelCall, Pattern
-from runs.workbench import Workbench
+from runs.state.budget import BudgetExhausted, Place
+from runs.work.assessment import cleaned
+from runs.work.workbench import Workbench
 from sandbox.backends.protocol import Cancelled
 
 MOST_A_RUN = 10

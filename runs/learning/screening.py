@@ -4,11 +4,11 @@ import re
 from collections.abc import Callable
 from functools import lru_cache
 
-from runs import mirrors
 from runs.coding.proof.layout import hidden_files
 from runs.coding.secrets import mask
 from runs.models import Run
 from runs.text import storable
+from runs.work import mirrors
 from sandbox.git.tree import Tree
 
 WITHHELD = "[hidden test]"

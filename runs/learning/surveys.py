@@ -9,12 +9,12 @@ from django.db.models import F, QuerySet
 from django.utils import timezone
 
 from approvals.ledger.append import writing
-from runs import mirrors
 from runs.coding.proof.layout import hidden_matcher
 from runs.learning import capabilities
 from runs.learning.definitions import definitions, is_source
 from runs.models import Capability, Project, Run, Survey
-from runs.transitions import note
+from runs.state.transitions import note
+from runs.work import mirrors
 from sandbox.git.mirror import Mirror
 from sandbox.git.tree import Tree
 

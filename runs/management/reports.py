@@ -7,9 +7,9 @@ from approvals.errors import Conflict, NotFound
 from approvals.ledger.actors import Actor
 from approvals.models import ApprovalRequest
 from approvals.roles import require
-from runs.assessment import Assessment
 from runs.models import Attempt, Run, StopSwitch
 from runs.narration import count
+from runs.work.assessment import Assessment
 
 
 def find_request(actor: Actor, name: str) -> ApprovalRequest:

@@ -39,7 +39,7 @@ class Attempt(models.Model):
     summary = models.TextField(blank=True)
     diff = models.ForeignKey("runs.Artifact", models.PROTECT, null=True, related_name="+")
     output = models.ForeignKey("runs.Artifact", models.PROTECT, null=True, related_name="+")
-    # A runs.assessment.Assessment, where the patch got as far as the tests.
+    # A runs.work.assessment.Assessment, where the patch got as far as the tests.
     assessment = models.JSONField(null=True)
     score = models.FloatField(null=True)
     # What the builder was told about it.

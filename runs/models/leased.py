@@ -9,7 +9,7 @@ if TYPE_CHECKING:
 
 
 class Leased(models.Model):
-    """A row that workers advance. See runs.leases."""
+    """A row that workers advance. See runs.state.leases."""
 
     # When work on the row is wanted; null while there is none.
     due_at = models.DateTimeField(null=True, editable=False, db_index=True)

@@ -8,7 +8,7 @@ from django.db import models
 from runs.models.fields import money, object_id
 from runs.models.leased import Leased
 from runs.models.run import Run
-from runs.plans import PhaseSpec
+from runs.specs.plans import PhaseSpec
 
 
 class Phase(Leased):

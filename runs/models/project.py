@@ -5,7 +5,7 @@ from functools import cached_property
 from django.db import models
 
 from runs.models.provider import valid_key_variable, valid_name
-from runs.policy import Policy, Setup
+from runs.specs.policy import Policy, Setup
 
 
 class Project(models.Model):

@@ -11,7 +11,7 @@ from django.utils import timezone
 from approvals.ledger.actors import Actor
 from runs.models.fields import money, object_id
 from runs.models.leased import Leased
-from runs.policy import Policy, Setup
+from runs.specs.policy import Policy, Setup
 
 _DIGITS = "0123456789abcdefghjkmnpqrstvwxyz"
 

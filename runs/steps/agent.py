@@ -7,7 +7,6 @@ from dataclasses import dataclass, replace
 from django.conf import settings
 from django.db import connection
 
-from runs import budget
 from runs.coding.agents.agent import Agent, program_name
 from runs.coding.agents.attempt import run_agent
 from runs.coding.agents.preset import Setting
@@ -19,9 +18,10 @@ from runs.llm.gateway.relay import Relay
 from runs.llm.gateway.server import Gateway
 from runs.llm.messages import Completion
 from runs.models import Artifact, ModelCall, Provider
-from runs.policy import Policy
-from runs.transitions import note
-from runs.workbench import Workbench
+from runs.specs.policy import Policy
+from runs.state import budget
+from runs.state.transitions import note
+from runs.work.workbench import Workbench
 
 
 def agent_name(policy: Policy) -> str:

@@ -9,15 +9,15 @@ from typing import Any
 
 from pydantic import BaseModel
 
-from runs.briefing import Assignment, task_for
 from runs.coding.builder import brief, code_tokens
-from runs.consent import approval_of, facts_for
-from runs.judging import claim_on
 from runs.llm.tokens import estimate_tokens
 from runs.models import Phase, Run
-from runs.outcomes import Ask, Next
-from runs.plans import PhaseSpec, critical_path
-from runs.workbench import Workbench
+from runs.specs.plans import PhaseSpec, critical_path
+from runs.state.consent import approval_of, facts_for
+from runs.state.outcomes import Ask, Next
+from runs.work.briefing import Assignment, task_for
+from runs.work.judging import claim_on
+from runs.work.workbench import Workbench
 
 RECENT_PHASES, FEWEST_FOR_HISTORY = 50, 3
 # Assumed where the project has no history.

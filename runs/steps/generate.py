@@ -2,11 +2,11 @@
 
 from dataclasses import replace
 
-from runs.budget import Place
 from runs.coding.builder import Edited, HandedOver, Task, Unusable, propose
 from runs.llm.client import PromptTooLong
 from runs.models import Provider
-from runs.workbench import Workbench
+from runs.state.budget import Place
+from runs.work.workbench import Workbench
 
 # Where the server's window turns out smaller than the provider says.
 SHRINKS, PROMPT_SHARE = 3, 0.6

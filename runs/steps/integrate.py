@@ -2,12 +2,12 @@
 
 from dataclasses import dataclass
 
-from runs.assessment import Assessment
-from runs.briefing import Assignment
 from runs.coding.proof.prove import recheck
 from runs.coding.secrets import mask
 from runs.models import Attempt
-from runs.workbench import Workbench
+from runs.work.assessment import Assessment
+from runs.work.briefing import Assignment
+from runs.work.workbench import Workbench
 from sandbox.git.mirror import Conflict
 
 MOST_DIFF_CHARACTERS = 8000

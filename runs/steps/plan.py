@@ -1,8 +1,6 @@
 """The planner model splits a complex goal into phases."""
 
 from approvals.errors import Invalid
-from runs.briefing import window
-from runs.budget import Place
 from runs.coding.planner import planner_messages
 from runs.coding.proof.account import account
 from runs.coding.proof.baseline import BaselineError, choose_targets
@@ -10,9 +8,11 @@ from runs.coding.replies import json_object
 from runs.learning.hooks import reusable
 from runs.llm.messages import Completion
 from runs.models import ModelCall
-from runs.outcomes import Fail, Planned
-from runs.plans import PhaseSpec, Plan
-from runs.workbench import Workbench
+from runs.specs.plans import PhaseSpec, Plan
+from runs.state.budget import Place
+from runs.state.outcomes import Fail, Planned
+from runs.work.briefing import window
+from runs.work.workbench import Workbench
 from sandbox.testing.report import Report
 
 TRIES = 3

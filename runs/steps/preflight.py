@@ -11,9 +11,9 @@ from runs.coding.proof.baseline import BaselineError, choose_targets
 from runs.coding.proof.outcomes import Outcomes
 from runs.llm import client
 from runs.models import Provider, Run
-from runs.outcomes import Fail, Next
-from runs.plans import PhaseSpec
-from runs.workbench import Workbench
+from runs.specs.plans import PhaseSpec
+from runs.state.outcomes import Fail, Next
+from runs.work.workbench import Workbench
 from sandbox.git.tree import Tree
 from sandbox.testing.detect import detect_test_command
 from sandbox.testing.report import Report

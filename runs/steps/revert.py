@@ -1,10 +1,10 @@
 """Taking a delivered run's change out again. Its tests will fail anew, so a person always decides."""
 
 from runs.coding.gate import Verdict
-from runs.judging import claim_on, judge
 from runs.models import Run
-from runs.outcomes import Fail, Next
-from runs.workbench import Workbench
+from runs.state.outcomes import Fail, Next
+from runs.work.judging import claim_on, judge
+from runs.work.workbench import Workbench
 from sandbox.git.mirror import Conflict
 
 

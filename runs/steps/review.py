@@ -2,14 +2,14 @@
 
 from dataclasses import replace
 
-from runs.briefing import window
-from runs.budget import BudgetExhausted, Place
 from runs.coding.proof.evidence import Evidence
 from runs.coding.review import Opinion, auditor_messages, parse_findings
 from runs.llm.client import ProviderError
 from runs.models import ModelCall
+from runs.state.budget import BudgetExhausted, Place
 from runs.threads import side_by_side
-from runs.workbench import Workbench
+from runs.work.briefing import window
+from runs.work.workbench import Workbench
 
 
 def review(bench: Workbench, place: Place, goal: str, diff: str, evidence: Evidence) -> list[Opinion]:

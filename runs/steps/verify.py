@@ -2,14 +2,14 @@
 
 import json
 
-from runs.assessment import Assessment
 from runs.coding.gate import Verdict
 from runs.coding.proof.outcomes import Outcomes
 from runs.coding.proof.prove import recheck
-from runs.judging import claim_on, judge, still_to_fix
 from runs.models import Artifact, Phase, Run
-from runs.outcomes import Fail, Next, Rework
-from runs.workbench import Workbench
+from runs.state.outcomes import Fail, Next, Rework
+from runs.work.assessment import Assessment
+from runs.work.judging import claim_on, judge, still_to_fix
+from runs.work.workbench import Workbench
 
 
 def verify(bench: Workbench) -> Next | Rework | Fail:

@@ -4,14 +4,14 @@ from collections.abc import Sequence
 from contextlib import suppress
 from functools import partial
 
-from runs import deliveries, pulls
-from runs.assessment import Assessment
 from runs.coding.risk import configures_ci
 from runs.coding.secrets import mask
 from runs.delivery.repository import Blocked, Moved, RepositoryError, is_local
+from runs.effects import deliveries, pulls
 from runs.models import Attempt, Delivery, Phase
-from runs.outcomes import Fail
-from runs.workbench import Workbench
+from runs.state.outcomes import Fail
+from runs.work.assessment import Assessment
+from runs.work.workbench import Workbench
 from sandbox.git.mirror import Conflict
 from sandbox.git.tree import Tree
 from sandbox.services import ServiceError

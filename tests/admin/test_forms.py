@@ -12,7 +12,7 @@ from approvals.tokens import authenticate
 from runs.actions.projects import set_policy
 from runs.admin.text import url_of
 from runs.models import Project, Provider
-from runs.policy import Policy, Setup
+from runs.specs.policy import Policy, Setup
 from tests.admin.conftest import filled, signed_in, text_of
 
 DEPLOY = {"start_command": "up", "switch_command": "go", "stop_command": "down", "health_url": "http://x:{port}/"}

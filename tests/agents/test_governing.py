@@ -18,7 +18,7 @@ from autoplatform import doctor
 from runs.actions.control import cancel
 from runs.coding.agents.presets import PRESETS
 from runs.models import Attempt
-from runs.policy import Policy
+from runs.specs.policy import Policy
 from runs.threads import closing
 from tests.support.model import Raw
 from tests.support.platform import events, outcomes

@@ -51,7 +51,7 @@ def agent(request, monkeypatch, tmp_path):
 def console(monkeypatch):
     """All that sandboxes print to the live log."""
     pieces = []
-    monkeypatch.setattr("runs.leases.Lease.log", lambda self, output: pieces.append(output))
+    monkeypatch.setattr("runs.state.leases.Lease.log", lambda self, output: pieces.append(output))
     return pieces
 
 

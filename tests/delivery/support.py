@@ -8,11 +8,11 @@ from datetime import timedelta
 from django import db
 from django.utils import timezone
 
-from runs import mirrors
 from runs.actions.projects import add_project
 from runs.engine.recovery import recover_overdue
 from runs.models import Instance, Issue, Run
-from runs.policy import Policy, Setup
+from runs.specs.policy import Policy, Setup
+from runs.work import mirrors
 from tests.support.python import PYTHON
 from tests.support.repos import TEST_COMMAND
 

@@ -12,7 +12,7 @@ from runs.delivery.deploy.commands import Commands
 from runs.delivery.deploy.target import DeployError, Version
 from runs.evidence.gathering import export_bundle
 from runs.models import Artifact, Delivery
-from runs.policy import Policy
+from runs.specs.policy import Policy
 from tests.delivery.shop import QUICK, SHOP, Proxy, customers
 from tests.delivery.support import delivered, killed_after_each_call
 from tests.support.platform import events

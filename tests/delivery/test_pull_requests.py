@@ -9,7 +9,7 @@ from runs.actions.decide import decide
 from runs.actions.projects import add_project
 from runs.actions.repeat import revert
 from runs.models import Artifact, Delivery
-from runs.policy import Policy, Setup
+from runs.specs.policy import Policy, Setup
 from tests.delivery.support import delivered, killed_after_each_call, on_github
 from tests.support.github import check_run
 from tests.support.python import PYTHON

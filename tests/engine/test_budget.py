@@ -8,7 +8,7 @@ from approvals.errors import Conflict
 from runs.actions.control import Resumption, cancel, pause, resume, start_everything, stop_everything
 from runs.actions.preview import preview
 from runs.models import Phase, Run
-from runs.plans import Plan
+from runs.specs.plans import Plan
 from tests.support.model import Raw
 from tests.support.platform import events, outcomes
 from tests.support.repos import CALC, FIX, GOAL, MISS, Repo, whole

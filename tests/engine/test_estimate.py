@@ -1,5 +1,5 @@
 from runs.actions.preview import preview
-from runs.plans import Plan
+from runs.specs.plans import Plan
 from tests.support.repos import BROKEN, CALC, FIX, GOAL, Repo
 
 

@@ -15,9 +15,9 @@ from runs import tasks
 from runs.actions.control import cancel, pause, resume
 from runs.engine.recovery import MOST_CRASHES, recover_overdue
 from runs.engine.sweep import resend
-from runs.leases import Lease, LeaseLost
 from runs.models import Run
-from runs.transitions import move
+from runs.state.leases import Lease, LeaseLost
+from runs.state.transitions import move
 from tests.support.platform import events
 from tests.support.repos import FIX, FIXED
 

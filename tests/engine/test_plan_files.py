@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from approvals.errors import Invalid
-from runs.plans import MOST_PHASES, Plan, critical_path, read_plan
+from runs.specs.plans import MOST_PHASES, Plan, critical_path, read_plan
 
 EXPECTED = Plan.parse(
     {

@@ -8,9 +8,9 @@ from django.utils import timezone
 from runs.actions.control import resume
 from runs.actions.repeat import replay
 from runs.engine.phases import work_on_phase
-from runs.leases import Lease, LeaseLost
 from runs.models import Phase, Run
-from runs.rollout import roll_out
+from runs.state.leases import Lease, LeaseLost
+from runs.state.rollout import roll_out
 from tests.support.platform import events
 from tests.support.repos import Repo, whole
 

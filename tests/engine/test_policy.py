@@ -2,7 +2,7 @@ from pathlib import Path
 
 import pytest
 
-from runs.policy import Policy, Setup, differences
+from runs.specs.policy import Policy, Setup, differences
 
 MANUAL = (Path(__file__).parents[2] / "docs" / "policy.md").read_text()
 

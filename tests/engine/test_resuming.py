@@ -111,7 +111,7 @@ def test_tests_that_failed_for_want_of_something_on_the_machine_prove_nothing_la
 
     tip, model = repo.commit({"calc.py": FIXED}), platform.model("I cannot.", whole("calc.py", DOCUMENTED))
     with monkeypatch.context() as patch:
-        patch.setattr("runs.workbench.measure_baseline", on_a_broken_machine)
+        patch.setattr("runs.work.workbench.measure_baseline", on_a_broken_machine)
         run = platform.build(repo, model, max_attempts=1)
     run = platform.settle(platform.submit(run.project) if anew else resume(platform.submitter, run.id))
     assert "unproven" in run.detail and repo.tip() == tip

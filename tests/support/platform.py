@@ -12,8 +12,8 @@ from runs.actions.providers import save_provider
 from runs.actions.submit import submit
 from runs.engine.foreground import drive
 from runs.models import Attempt, Provider
-from runs.plans import Plan
-from runs.policy import Policy, Setup
+from runs.specs.plans import Plan
+from runs.specs.policy import Policy, Setup
 from tests.support.model import ScriptedModel
 from tests.support.python import PYTHON
 from tests.support.repos import GOAL, TEST_COMMAND

@@ -7,7 +7,7 @@ from pydantic import Field, StringConstraints, model_validator
 
 from runs.delivery.deploy.shell import run_command
 from runs.delivery.deploy.target import DeployError, NotStarted, Target, Version
-from runs.schema import Line
+from runs.specs.schema import Line
 
 Command = Annotated[Line, Field(min_length=1)]
 Port = Annotated[int, Field(gt=0, lt=65536)]

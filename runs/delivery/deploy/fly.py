@@ -7,7 +7,7 @@ from pydantic import Field, StringConstraints, field_validator
 
 from runs.delivery.deploy.shell import run_command
 from runs.delivery.deploy.target import Target, Version
-from runs.schema import Line, Variable
+from runs.specs.schema import Line, Variable
 from sandbox.fly.client import App, default_regions, guest, web_service
 
 Slug = Annotated[str, StringConstraints(pattern=r"^[a-z0-9][a-z0-9-]*$", max_length=63)]

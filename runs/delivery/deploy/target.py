@@ -6,7 +6,7 @@ from pathlib import Path
 
 from pydantic import Field
 
-from runs.schema import Schema, Variable
+from runs.specs.schema import Schema, Variable
 
 
 class DeployError(Exception):

@@ -22,9 +22,9 @@ from runs.llm.client import ProviderError
 from runs.management.following import FollowingCommand
 from runs.management.reports import outcome_lines, pending_request
 from runs.models import Artifact, Project, Provider, Run
-from runs.plans import Plan
-from runs.policy import Policy, Setup
 from runs.samples.repository import make_repository
+from runs.specs.plans import Plan
+from runs.specs.policy import Policy, Setup
 
 
 class Command(FollowingCommand):

@@ -18,7 +18,7 @@ from runs.llm.client import ProviderError
 from runs.management.commands.run import interpreter
 from runs.management.following import FollowingCommand
 from runs.models import Provider
-from runs.policy import Policy
+from runs.specs.policy import Policy
 
 # Tasks are small, and a weak model writes loops that never end.
 DEFAULTS = {"test_timeout": 20, "plan_approval": False}

@@ -7,10 +7,10 @@ from approvals import commands
 from approvals.errors import Invalid, NotFound
 from approvals.roles import Role, require
 from approvals.tokens import terminal_actor
-from runs import mirrors
 from runs.delivery.repository import RepositoryError
 from runs.learning import surveys
 from runs.models import Capability, Project
+from runs.work import mirrors
 
 
 class Command(commands.Command):

@@ -10,7 +10,6 @@ from approvals.errors import Invalid
 from approvals.ledger.actors import Actor
 from approvals.roles import Role, require
 from approvals.tokens import terminal_actor
-from runs import mirrors
 from runs.actions.preview import Preview, preview
 from runs.actions.projects import add_project
 from runs.actions.submit import Duplicate, submit
@@ -20,8 +19,9 @@ from runs.llm import client
 from runs.management.following import FollowingCommand
 from runs.models import Project, Provider, Run
 from runs.narration import count
-from runs.plans import MOST_BYTES, SUFFIXES, Plan, read_plan
-from runs.policy import Policy, Setup
+from runs.specs.plans import MOST_BYTES, SUFFIXES, Plan, read_plan
+from runs.specs.policy import Policy, Setup
+from runs.work import mirrors
 
 # Options that set a key of the project's set-up or policy for this run.
 SETUP_OPTIONS = ("test_command", "python")

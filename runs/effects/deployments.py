@@ -6,7 +6,7 @@ from django.utils import timezone
 
 from approvals.ledger.actors import SYSTEM, Actor
 from runs.coding.secrets import mask
-from runs.deliveries import put_on_record
+from runs.effects.deliveries import put_on_record
 from runs.models import Delivery, Run
 from runs.text import storable
 

@@ -7,13 +7,13 @@ from django.db.models import F, QuerySet
 from django.utils import timezone
 
 from approvals.ledger.actors import SYSTEM, Actor
-from runs import lifecycle
-from runs.consent import facts_for
-from runs.leases import revoke
 from runs.models import Attempt, Phase, Run
-from runs.outcomes import Ask
-from runs.plans import MOST_PHASES, PhaseSpec
-from runs.transitions import move, move_phases
+from runs.specs.plans import MOST_PHASES, PhaseSpec
+from runs.state import lifecycle
+from runs.state.consent import facts_for
+from runs.state.leases import revoke
+from runs.state.outcomes import Ask
+from runs.state.transitions import move, move_phases
 
 WAVES = (1, 10, 25, 50, 100)
 FAILURE_SHARE, FEWEST_FAILURES = 0.1, 2

@@ -8,13 +8,14 @@ from typing import Any
 from django.conf import settings
 from pydantic import TypeAdapter
 
-from runs import deliveries, deployments, mirrors
 from runs.delivery.deploy.target import DeployError, NotStarted, Target, Version
 from runs.delivery.errors import RepositoryError
 from runs.delivery.rules import Deployment
-from runs.leases import Lease, LeaseLost
+from runs.effects import deliveries, deployments
 from runs.models import Delivery, Run
-from runs.outcomes import Done, Fail
+from runs.state.leases import Lease, LeaseLost
+from runs.state.outcomes import Done, Fail
+from runs.work import mirrors
 from sandbox.services import ServiceError
 from sandbox.workspace import checkout
 

@@ -14,12 +14,12 @@ from django.utils import timezone
 from approvals.ledger.actors import Actor
 from approvals.ledger.append import writing
 from approvals.notifications import notify
-from runs.leases import Lease, patiently
 from runs.llm.messages import Completion
 from runs.llm.prices import Price
 from runs.models import Artifact, Attempt, ModelCall, Phase, Provider, Run
+from runs.state.leases import Lease, patiently
+from runs.state.transitions import note
 from runs.text import storable
-from runs.transitions import note
 from sandbox.backends.protocol import Cancelled
 
 WARNING_SHARE = Decimal("0.8")

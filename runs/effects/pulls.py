@@ -4,13 +4,13 @@ from typing import Any
 
 from django.conf import settings
 
-from runs import deliveries
-from runs.assessment import Assessment
 from runs.coding.secrets import mask
 from runs.delivery.github.client import GitHub
 from runs.delivery.github.markdown import block
-from runs.leases import Lease
+from runs.effects import deliveries
 from runs.models import Attempt, Delivery, Run
+from runs.state.leases import Lease
+from runs.work.assessment import Assessment
 
 MOST_NAMES = 20
 

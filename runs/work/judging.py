@@ -4,7 +4,6 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
-from runs.assessment import Assessment
 from runs.coding.gate import Rules, decide
 from runs.coding.proof.evidence import Evidence
 from runs.coding.proof.outcomes import Outcomes
@@ -13,7 +12,8 @@ from runs.coding.review import Opinion
 from runs.coding.risk import assess_risk
 from runs.coding.scoring.analysis import analyse
 from runs.coding.scoring.score import score
-from runs.workbench import Workbench
+from runs.work.assessment import Assessment
+from runs.work.workbench import Workbench
 from sandbox.git.tree import Tree
 from sandbox.testing.report import Report
 

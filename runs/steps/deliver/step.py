@@ -1,15 +1,15 @@
 """Delivering the verified result: merged into the project's branch, or left on a branch of its own."""
 
-from runs import deliveries
 from runs.delivery.repository import Blocked, Moved
+from runs.effects import deliveries
 from runs.models import Delivery, Run
-from runs.outcomes import Ask, Done, Fail, Hold, Outcome
-from runs.steps.deliver_consent import consent
-from runs.steps.deliver_github import through_github
-from runs.steps.deliver_message import commit_message
-from runs.steps.deliver_release import merged
-from runs.steps.deliver_target import branch_taken, follow_target
-from runs.workbench import Workbench
+from runs.state.outcomes import Ask, Done, Fail, Hold, Outcome
+from runs.steps.deliver.consent import consent
+from runs.steps.deliver.github import through_github
+from runs.steps.deliver.message import commit_message
+from runs.steps.deliver.release import merged
+from runs.steps.deliver.target import branch_taken, follow_target
+from runs.work.workbench import Workbench
 
 
 def deliver(bench: Workbench) -> Outcome:

@@ -3,12 +3,12 @@
 from typing import Any
 
 from approvals.models import ApprovalRequest
-from runs.assessment import Assessment, cleaned
-from runs.consent import approval_of, approvals, facts_for
 from runs.models import Artifact
-from runs.outcomes import Ask
-from runs.transitions import note
-from runs.workbench import Workbench
+from runs.state.consent import approval_of, approvals, facts_for
+from runs.state.outcomes import Ask
+from runs.state.transitions import note
+from runs.work.assessment import Assessment, cleaned
+from runs.work.workbench import Workbench
 from sandbox.git.mirror import Conflict
 from sandbox.git.tree import Tree
 

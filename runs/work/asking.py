@@ -8,12 +8,12 @@ from decimal import Decimal
 from functools import partial
 from typing import Any
 
-from runs import budget
-from runs.leases import Lease
 from runs.llm.client import PromptTooLong, ProviderError, complete
 from runs.llm.messages import Completion, Message
 from runs.llm.tokens import estimate_tokens, most_tokens
 from runs.models import Artifact, ModelCall, Provider, Run
+from runs.state import budget
+from runs.state.leases import Lease
 from sandbox.backends.protocol import Cancelled
 
 Ask = Callable[[list[Message]], Completion]

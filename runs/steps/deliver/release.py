@@ -1,16 +1,16 @@
 """After the merge: a version tag, and a deployment that has an approval of its own."""
 
 from approvals.models import ApprovalRequest
-from runs import deliveries, deployments
 from runs.coding.secrets import mask
-from runs.consent import approval_of, facts_for
 from runs.delivery.errors import Moved, RepositoryError
 from runs.delivery.rules import TagRules
-from runs.leases import Lease
+from runs.effects import deliveries, deployments
 from runs.models import Artifact, Delivery, Run
-from runs.outcomes import Ask, Done, Fail, Later, Next, Outcome
-from runs.steps.deliver_deployment import roll
-from runs.workbench import Workbench
+from runs.state.consent import approval_of, facts_for
+from runs.state.leases import Lease
+from runs.state.outcomes import Ask, Done, Fail, Later, Next, Outcome
+from runs.steps.deliver.deployment import roll
+from runs.work.workbench import Workbench
 from sandbox.services import Unavailable
 
 KIND = "deploy"

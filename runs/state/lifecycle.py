@@ -9,10 +9,10 @@ from approvals.ledger.actors import SYSTEM, Actor
 from approvals.ledger.checkpoints import checkpoint
 from approvals.notifications import notify
 from approvals.requests import open_request, withdraw
-from runs.leases import revoke
 from runs.models import Attempt, ModelCall, Phase, Run
-from runs.outcomes import Ask
-from runs.transitions import move, move_phases, note
+from runs.state.leases import revoke
+from runs.state.outcomes import Ask
+from runs.state.transitions import move, move_phases, note
 
 
 def wake(run: Run, event: str, actor: Actor, **fields: Any) -> None:

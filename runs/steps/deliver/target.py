@@ -2,8 +2,8 @@
 
 from runs.coding.secrets import mask
 from runs.models import Run
-from runs.outcomes import Hold, Next, Rework
-from runs.workbench import Workbench
+from runs.state.outcomes import Hold, Next, Rework
+from runs.work.workbench import Workbench
 from sandbox.git.mirror import Conflict
 
 MOST_DIFF_CHARACTERS = 12_000

@@ -8,12 +8,13 @@ from typing import Any
 
 from django.conf import settings
 
-from runs import asking, budget, mirrors
 from runs.coding.proof.baseline import measure_baseline
 from runs.coding.secrets import mask
-from runs.leases import Lease
 from runs.models import Baseline, Phase, Provider, Run
+from runs.state import budget
+from runs.state.leases import Lease
 from runs.text import storable
+from runs.work import asking, mirrors
 from sandbox.backends.choose import choose_backend
 from sandbox.backends.protocol import MIB, Backend, Limits
 from sandbox.environments.environment import Environment, existing_environment

@@ -10,8 +10,8 @@ from typing import Annotated, Any, Self
 from pydantic import BeforeValidator, Field, model_validator
 
 from approvals.errors import Invalid
-from runs.policy import Count, Dollars, Patterns, Seconds
-from runs.schema import Goal, Line, Name, Schema
+from runs.specs.policy import Count, Dollars, Patterns, Seconds
+from runs.specs.schema import Goal, Line, Name, Schema
 
 MOST_PHASES = 5000
 MOST_DEPENDENCIES = 100_000
@@ -84,7 +84,7 @@ def read_plan(name: str, content: bytes) -> Plan:
     """A plan from a JSON, TOML or YAML file."""
     import yaml
 
-    from runs.strict_yaml import load_yaml, unique_keys
+    from runs.specs.strict_yaml import load_yaml, unique_keys
 
     if len(content) > MOST_BYTES:
         raise Invalid(f"{name} is larger than {MOST_BYTES:,} bytes. Split the plan.")

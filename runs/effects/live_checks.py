@@ -4,7 +4,6 @@ import os
 from collections.abc import Callable, Iterator
 from functools import partial
 
-from runs import mirrors
 from runs.delivery.deploy.fly import FlyMachines
 from runs.delivery.errors import RepositoryError
 from runs.delivery.github.checks import checks_of
@@ -12,6 +11,7 @@ from runs.delivery.github.client import GitHub
 from runs.delivery.repository import is_local
 from runs.delivery.rules import GitHubRules
 from runs.models import Project
+from runs.work import mirrors
 from sandbox.fly.client import App
 from sandbox.services import ServiceError, required
 

@@ -8,11 +8,11 @@ from django.utils import timezone
 from approvals.ledger.actors import SYSTEM, Actor
 from runs.coding.secrets import mask
 from runs.delivery.errors import Blocked, Moved, RepositoryError
-from runs.leases import Lease
 from runs.models import Delivery, Run
+from runs.state.leases import Lease
+from runs.state.transitions import note
 from runs.text import storable
-from runs.transitions import note
-from runs.workbench import Workbench
+from runs.work.workbench import Workbench
 from sandbox.services import ServiceError, Unavailable
 
 

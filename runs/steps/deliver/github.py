@@ -3,20 +3,20 @@
 from django.utils import timezone
 
 from approvals.models import ApprovalRequest
-from runs import deliveries, pulls
-from runs.assessment import Assessment
 from runs.coding.secrets import mask
 from runs.delivery.errors import Moved, RepositoryError
 from runs.delivery.github.checks import Check, account, checks_of
 from runs.delivery.github.client import GitHub
 from runs.delivery.rules import GitHubRules
+from runs.effects import deliveries, pulls
 from runs.models import Delivery, Run
-from runs.outcomes import Ask, Done, Fail, Hold, Later, Next, Outcome, Rework
-from runs.steps.deliver_consent import consent
-from runs.steps.deliver_message import checkpoint_in, commit_message
-from runs.steps.deliver_release import merged
-from runs.steps.deliver_target import branch_taken, follow_target
-from runs.workbench import Workbench
+from runs.state.outcomes import Ask, Done, Fail, Hold, Later, Next, Outcome, Rework
+from runs.steps.deliver.consent import consent
+from runs.steps.deliver.message import checkpoint_in, commit_message
+from runs.steps.deliver.release import merged
+from runs.steps.deliver.target import branch_taken, follow_target
+from runs.work.assessment import Assessment
+from runs.work.workbench import Workbench
 from sandbox.services import ServiceError, Unavailable
 
 Kind, State = Delivery.Kind, Delivery.State

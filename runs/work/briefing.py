@@ -3,16 +3,16 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from runs import budget
-from runs.assessment import Assessment
 from runs.coding.builder import Task
 from runs.coding.proof.account import account
 from runs.coding.proof.baseline import BaselineError, choose_targets
 from runs.coding.proof.outcomes import Outcomes
 from runs.coding.proof.prove import Claim
-from runs.judging import claim_on, still_to_fix
 from runs.models import Attempt, Phase, Provider
-from runs.workbench import Workbench
+from runs.state import budget
+from runs.work.assessment import Assessment
+from runs.work.judging import claim_on, still_to_fix
+from runs.work.workbench import Workbench
 
 # A prompt is reserved at a token a byte, which is about four times what it costs.
 RESERVED_PER_TOKEN = 5

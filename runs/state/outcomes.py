@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from runs.models import Run
-from runs.plans import PhaseSpec
+from runs.specs.plans import PhaseSpec
 
 
 @dataclass(frozen=True)

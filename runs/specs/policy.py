@@ -10,7 +10,7 @@ from pydantic import AfterValidator, Field, model_validator
 
 from runs.coding.agents.presets import PRESETS
 from runs.delivery.rules import Deployment, GitHubRules, TagRules
-from runs.schema import Line, Name, Schema, Variable
+from runs.specs.schema import Line, Name, Schema, Variable
 
 Weaker = Callable[[Any, Any], bool]
 
