@@ -3,6 +3,7 @@
 import itertools
 import json
 import os
+import re
 import shlex
 import subprocess
 import time
@@ -52,9 +53,9 @@ class Job:
     def reset(self) -> None:
         self.repo.git("checkout", "-q", "--", self.path)
 
-    def check(self, text: str) -> None:
-        if self.lines[-1] not in text:
-            raise SystemExit(f"{self.path} was not fixed:\n{text[:2000]}")
+    def check(self, text: str, said: str = "") -> None:
+        if f"{self.lines[-1]}  # " not in text:
+            raise SystemExit(f"{self.path} was not fixed:\n{(said or text)[-2000:]}")
 
 
 class Script(ScriptedModel):
@@ -109,12 +110,12 @@ class Peers:
             loop.communicate()
 
     def bare_tests(self, job: Job) -> float:
-        return self._timed(job, [PYTHON, "-m", "pytest", "-q"])
+        return self._timed(job, [PYTHON, "-m", "pytest", "-q"])[0]
 
     def mini_cold(self, job: Job, delay: float) -> float:
         self.model.play(_commands(job), delay)
         return self._checked(
-            job, self._timed(job, [self.mini / "mini", "-m", MODEL, "-t", job.goal, "-y", "--exit-immediately"])
+            job, *self._timed(job, [self.mini / "mini", "-m", MODEL, "-t", job.goal, "-y", "--exit-immediately"])
         )
 
     def aider_cold(self, job: Job, delay: float) -> float:
@@ -125,7 +126,7 @@ class Peers:
         options = ["--model", MODEL, "--model-metadata-file", self.folder / "models.json", "--edit-format", "diff"]
         options += [*(f"--no-{name}" for name in off.split()), "--map-tokens", "0", "--yes-always"]
         task = ["--test-cmd", TEST_COMMAND, "--auto-test", "--message", job.goal, job.path]
-        return self._checked(job, self._timed(job, [self.aider / "aider", *options, *task]))
+        return self._checked(job, *self._timed(job, [self.aider / "aider", *options, *task]))
 
     def mini_warm(self, job: Job, delay: float) -> float:
         if job.repo.path not in self._loops:
@@ -137,13 +138,13 @@ class Peers:
         print(job.goal, file=loop.stdin, flush=True)
         return self._checked(job, float(loop.stdout.readline()))
 
-    def _timed(self, job: Job, command: list[object]) -> float:
+    def _timed(self, job: Job, command: list[object]) -> tuple[float, str]:
         started = time.perf_counter()
-        subprocess.run(command, cwd=job.repo.path, env=self.env, stdin=subprocess.DEVNULL, capture_output=True)
-        return time.perf_counter() - started
+        done = subprocess.run(command, cwd=job.repo.path, env=self.env, stdin=subprocess.DEVNULL, capture_output=True)
+        return time.perf_counter() - started, (done.stdout + done.stderr).decode(errors="replace")
 
-    def _checked(self, job: Job, seconds: float) -> float:
-        job.check((job.repo.path / job.path).read_text())
+    def _checked(self, job: Job, seconds: float, said: str = "") -> float:
+        job.check((job.repo.path / job.path).read_text(), said)
         job.reset()
         return seconds
 
@@ -159,6 +160,15 @@ class Ours:
 
     def close(self) -> None:
         self.server.kill()
+
+    def take_peak_memory(self) -> int:
+        """The most that a worker has held since the last call, in bytes."""
+        peaks = []
+        for name, pid in self.server.parts().items():
+            if name.startswith("worker"):
+                peaks.append(int(re.findall(r"VmHWM:\s*(\d+)", Path(f"/proc/{pid}/status").read_text())[0]) * 1024)
+                Path(f"/proc/{pid}/clear_refs").write_text("5")
+        return max(peaks)
 
     def cold(self, job: Job, delay: float) -> float:
         """On a new commit each time, so the base has to be tested too."""

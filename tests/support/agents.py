@@ -1,6 +1,7 @@
 """The real outside agents, installed from their registries."""
 
 import os
+import re
 import subprocess
 import sys
 
@@ -19,7 +20,8 @@ PACKAGES = {
 
 def install(name):
     """The folder of the agent's program. It is installed once, and kept."""
-    folder = user_cache_path("autoplatform-tests", ensure_exists=True) / PACKAGES[name][0].replace("/", "-")
+    # mini-swe-agent takes the path of its own settings for an assignment if it holds "=".
+    folder = user_cache_path("autoplatform-tests", ensure_exists=True) / re.sub(r"[/=]+", "-", PACKAGES[name][0])
     python = folder / "bin" / "python"
     steps = [
         [sys.executable, "-m", "venv", "--clear", "--without-pip", folder],
