@@ -1,5 +1,7 @@
 """The console script: Django's command line, on a home that is ready for use."""
 
+import atexit
+import gc
 import io
 import os
 import shutil
@@ -56,6 +58,9 @@ def main() -> None:
     # A developer's shell may name the settings of their own project.
     os.environ["DJANGO_SETTINGS_MODULE"] = "autoplatform.settings"
     _forget_current_folder()
+    # At the default threshold, and at exit, the collector spends a quarter of a short command on imported modules.
+    gc.set_threshold(50_000)
+    atexit.register(gc.freeze)
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")

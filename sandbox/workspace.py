@@ -9,14 +9,16 @@ import itertools
 import json
 import os
 import shutil
-import stat
 import time
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from sandbox.backends.folders import remove_folder
 from sandbox.git.tree import EXECUTABLE, FOLDER, LINK, SUBMODULE, Entry, Tree
+
+# Inode and mode of each folder. A folder that was swapped for another holds old files in the wrong place.
+Folders = dict[str, list[int]]
 
 
 def checkout(tree: Tree, folder: Path) -> None:
@@ -103,9 +105,10 @@ def _prepare(slot: Path, tree: Tree) -> bool:
     slot.mkdir(exist_ok=True)
     remove(scratch_of(files))
     scratch_of(files).mkdir()
-    writer, held = _Writer(tree), Entry(FOLDER, state["tree"])
     # If the clock was set back, ctimes say nothing.
-    writer.restore(str(files), held, state["folders"] if since <= time.time_ns() else {}, since)
+    standing, disturbed = _inspect(state["folders"] if since <= time.time_ns() else {}, since)
+    writer, held = _Writer(tree, standing), Entry(FOLDER, state["tree"])
+    writer.restore(str(files), held, disturbed, since)
     writer.update(str(files), held, Entry(FOLDER, tree.id))
     draft = slot / "state.new"
     draft.write_text(json.dumps({"tree": tree.id, "folders": writer.folders}))
@@ -113,11 +116,35 @@ def _prepare(slot: Path, tree: Tree) -> bool:
     return True
 
 
+def _inspect(folders: Folders, since: int) -> tuple[Folders, set[str]]:
+    """The folders that are still the same ones, and those in or below which anything has changed."""
+    standing: Folders = {}
+    disturbed: set[str] = set()
+    for path, identity in folders.items():
+        with suppress(OSError):
+            status = os.lstat(path)
+            if _identity(status) == identity:
+                standing[path] = identity
+                if status.st_ctime_ns < since and not _holds_changed_file(path, since):
+                    continue
+        above = path
+        while above in folders and above not in disturbed:
+            disturbed.add(above)
+            above = os.path.dirname(above)
+    return standing, disturbed
+
+
+def _holds_changed_file(folder: str, since: int) -> bool:
+    with os.scandir(folder) as listing:
+        return any(
+            not item.is_dir(follow_symlinks=False) and item.stat(follow_symlinks=False).st_ctime_ns >= since
+            for item in listing
+        )
+
+
 class _Writer:
-    def __init__(self, tree: Tree) -> None:
-        self.tree = tree
-        # Inode and mode of each folder. A folder that was swapped for another holds old files in the wrong place.
-        self.folders: dict[str, list[int]] = {}
+    def __init__(self, tree: Tree, folders: Folders | None = None) -> None:
+        self.tree, self.folders = tree, folders or {}
 
     def update(self, path: str, old: Entry | None, new: Entry) -> None:
         before, after = self._children(old) if old else {}, self._children(new)
@@ -128,18 +155,19 @@ class _Writer:
             else:
                 self._replace(f"{path}/{name}", now)
 
-    def restore(self, path: str, entry: Entry, known: Mapping[str, list[int]], since: int) -> None:
-        if path not in known or not os.path.lexists(path) or _identity(path) != known[path]:
+    def restore(self, path: str, entry: Entry, disturbed: set[str], since: int) -> None:
+        if path not in self.folders:
             self._replace(path, entry)
             return
-        self.folders[path] = known[path]
+        if path not in disturbed:
+            return
         missing = dict(self._children(entry))
         with os.scandir(path) as listing:
             found = list(listing)
         for item in found:
             wanted = missing.pop(item.name, None)
             if wanted and _is_folder(wanted):
-                self.restore(item.path, wanted, known, since)
+                self.restore(item.path, wanted, disturbed, since)
             elif not wanted or item.stat(follow_symlinks=False).st_ctime_ns >= since:
                 self._replace(item.path, wanted)
         for name, wanted in missing.items():
@@ -153,7 +181,7 @@ class _Writer:
     def _write(self, path: str, entry: Entry) -> None:
         if _is_folder(entry):
             os.mkdir(path, 0o755)
-            self.folders[path] = _identity(path)
+            self.folders[path] = _identity(os.lstat(path))
             for name, child in self._children(entry).items():
                 self._write(f"{path}/{name}", child)
         elif entry.mode == LINK:
@@ -177,6 +205,5 @@ def _is_folder(entry: Entry) -> bool:
     return entry.mode in (FOLDER, SUBMODULE)
 
 
-def _identity(path: str) -> list[int]:
-    status = os.lstat(path)
-    return [status.st_ino, status.st_mode] if stat.S_ISDIR(status.st_mode) else []
+def _identity(status: os.stat_result) -> list[int]:
+    return [status.st_ino, status.st_mode]

@@ -25,13 +25,12 @@ def preflight(bench: Workbench, specs: Sequence[PhaseSpec] | None = None) -> Nex
     specs = [phase.spec for phase in run.phases.order_by("id")] if specs is None else specs
     providers = _providers(bench, {spec.builder for spec in specs if spec.builder})
     if providers:
-        client.warm()  # the import hides behind the first test run
         _check_agent(bench)
     bench.doing("Reading the repository")
     run.base = run.base or bench.repository.fetch(run.setup.branch)
     base = bench.tree(run.base)
     command = run.test_command = run.setup.test_command or detect_test_command(base)
-    baseline = bench.baseline(base, command)
+    baseline = bench.baseline(base, command, meanwhile=client.warm if providers else None)
     targets = [] if run.reverts_id else choose_targets(baseline, run.target_tests, policy.known_failures)
     _check_phases(bench, base, baseline, specs)
     for provider in providers:

@@ -3,6 +3,7 @@
 import hashlib
 import json
 import time
+from collections.abc import Callable
 from functools import cached_property
 from typing import Any
 
@@ -113,17 +114,22 @@ class Workbench:
         found = Baseline.objects.filter(key=own).values_list("report", flat=True)
         Baseline.objects.bulk_create([Baseline(key=shared, report=report) for report in found], ignore_conflicts=True)
 
-    def baseline(self, tree: Tree, command: str) -> Report:
+    def baseline(self, tree: Tree, command: str, meanwhile: Callable[[], None] | None = None) -> Report:
+        """`meanwhile` starts work that can hide behind the test run, if there has to be one."""
         shared, key = self._baseline_keys(tree, command)
         if cached := Baseline.objects.filter(key__in=(shared, key)).first():
             return Report.model_validate_json(cached.report)
         tester = self.tester(command)
         self.doing("Running the tests on the base")
         if self.lease:
-            tester.warm(tree)  # the next sandbox starts as this one ends
+            tester.warm(tree, wait=True)  # the next sandbox starts as this one ends
+        if meanwhile:
+            meanwhile()
         report = measure_baseline(tester, tree, self.policy.hidden_tests, tests_to_come=self._is_a_phases(command))
         report.output = storable(mask(report.output))
         Baseline.objects.bulk_create([Baseline(key=key, report=report.model_dump_json())], ignore_conflicts=True)
+        if self.lease:
+            tester.warm(tree, wait=True)
         return report
 
     def provider(self, name: str | None) -> Provider:

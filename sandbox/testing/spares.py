@@ -26,10 +26,13 @@ class Spare:
         self._thread = threading.Thread(target=self._keep, args=(backend, suite, root, after), daemon=True)
         self._thread.start()
 
-    def ready(self, cancelled: Callable[[], bool]) -> tuple[Path, Process]:
+    def wait(self, cancelled: Callable[[], bool]) -> None:
         while not wait([self._ready], timeout=0.1).done:
             if cancelled():
                 raise Cancelled
+
+    def ready(self, cancelled: Callable[[], bool]) -> tuple[Path, Process]:
+        self.wait(cancelled)
         return self._ready.result()
 
     def is_broken(self) -> bool:
@@ -76,11 +79,13 @@ class Spares:
     def __init__(self, backend: Backend, suite: Suite, root: Path) -> None:
         self.backend, self.suite, self.root = backend, suite, root
 
-    def stock(self, tree: Tree) -> None:
+    def stock(self, tree: Tree) -> Spare:
+        """Gives the spare that will be taken next."""
         with _lock:
             shelf = _shelves.setdefault(self._key(tree), _Shelf(tree))
             shelf.tree, shelf.refills = tree, True
             self._fill(shelf, None)
+            return shelf.spares[0]
 
     def run_down(self, tree: Tree) -> None:
         with _lock:

@@ -44,9 +44,14 @@ class Tester:
     def with_command(self, command: str) -> "Tester":
         return Tester(self.backend, replace(self.suite, command=command), self.workspaces, self.cancelled)
 
-    def warm(self, tree: Tree) -> None:
-        """Keep a sandbox waiting for runs on trees like this one. Returns at once."""
-        self._spares.stock(tree)
+    def warm(self, tree: Tree, *, wait: bool = False) -> None:
+        """Keep a sandbox waiting for runs on trees like this one.
+
+        Its workspace is put right on a thread, which hardly gets a turn beside busy Python code unless one does `wait`.
+        """
+        spare = self._spares.stock(tree)
+        if wait:
+            spare.wait(self.cancelled)
 
     def cool(self, tree: Tree) -> None:
         """The next run is this suite's last, so no sandbox is started after it."""

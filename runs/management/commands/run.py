@@ -58,7 +58,6 @@ class Command(FollowingCommand):
         super().add_arguments(parser)
 
     def handle(self, *args: Any, **options: Any) -> None:
-        client.warm()
         actor, plan = terminal_actor(), _plan(options["goal"], options["target"])
         try:
             project, overrides = self._project(actor, options)
