@@ -4,6 +4,7 @@ import contextlib
 import json
 import os
 import select
+import threading
 from functools import cached_property
 from pathlib import Path
 
@@ -20,12 +21,15 @@ TASK = "runs.tasks.advance"
 class Broker(ORM):  # type: ignore[misc]
     """Rows hold JSON, not signed pickles: hosts need no common secret, and nothing in a row is ever executed."""
 
+    # Set in a worker, which goes on with its own run where it can: it has that run's workspace and sandbox ready.
+    head_start = 0.0
+
     def enqueue(self, task: str) -> int:
         message = SignedPackage.loads(task)
         if message["func"] != TASK:
             raise ValueError(f"The queue carries only {TASK}.")
         row: int = super().enqueue(json.dumps({"func": TASK, "args": message["args"]}, default=str))
-        transaction.on_commit(ring)
+        transaction.on_commit(threading.Timer(self.head_start, ring).start if self.head_start else ring)
         return row
 
     def dequeue(self) -> list[tuple[int, str]]:

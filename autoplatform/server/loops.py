@@ -19,12 +19,14 @@ from django_q.signing import SignedPackage
 from django_q.worker import worker
 
 from autoplatform.database import explain
+from autoplatform.server.broker import Broker
 from autoplatform.server.supervisor import Pulse
 
 log = logging.getLogger(__name__)
 
 Task = dict[str, Any]
 PAUSE_SECONDS = 1
+HEAD_START_SECONDS = 0.03
 
 
 def log_failure(error: BaseException | None) -> None:
@@ -97,6 +99,7 @@ class Intake(Loop):
 def work(pulse: Pulse) -> None:
     from runs.engine.warm import warm
 
+    Broker.head_start = HEAD_START_SECONDS
     intake = Intake(pulse)
     warm()
     worker(intake, intake, multiprocessing.Value("f", -1))

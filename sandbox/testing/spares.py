@@ -14,6 +14,8 @@ from sandbox.workspace import add_links, lease_workspace
 
 IDLE_SECONDS = 90.0
 MOST_SPARES = 4
+# A spare that is not next in line starts this late, so as not to slow what follows the run before it.
+LEISURE_SECONDS = 0.3
 
 
 class Spare:
@@ -22,11 +24,15 @@ class Spare:
     def __init__(self, backend: Backend, suite: Suite, root: Path, tree: Tree, after: "Spare | None" = None) -> None:
         self.tree = tree
         self._ready: Future[tuple[Path, Process]] = Future()
-        self._released = threading.Event()
+        self._released, self._needed = threading.Event(), threading.Event()
         self._thread = threading.Thread(target=self._keep, args=(backend, suite, root, after), daemon=True)
         self._thread.start()
 
+    def hurry(self) -> None:
+        self._needed.set()
+
     def wait(self, cancelled: Callable[[], bool]) -> None:
+        self.hurry()
         while not wait([self._ready], timeout=0.1).done:
             if cancelled():
                 raise Cancelled
@@ -40,6 +46,7 @@ class Spare:
 
     def release(self) -> None:
         self._released.set()
+        self.hurry()
 
     def join(self) -> None:
         self._thread.join()
@@ -47,6 +54,7 @@ class Spare:
     def _keep(self, backend: Backend, suite: Suite, root: Path, after: "Spare | None") -> None:
         if after:
             after.join()  # its workspace is about to be free, and is cheaper to put right than a new one to fill
+            self._needed.wait(LEISURE_SECONDS)
         try:
             with lease_workspace(root, self.tree) as workspace:
                 add_links(workspace, suite.environment.links)
@@ -115,6 +123,7 @@ class Spares:
         # A second spare pays only where runs follow each other closely, which a single command's do not.
         while len(shelf.spares) < (2 if shelf.uses > 2 else 1):
             shelf.spares.append(Spare(self.backend, self.suite, self.root, shelf.tree, after))
+        shelf.spares[0].hurry()
         while sum(len(other.spares) for other in _shelves.values()) > MOST_SPARES:
             _clear(next(key for key, other in _shelves.items() if other is not shelf))
 
