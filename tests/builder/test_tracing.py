@@ -32,3 +32,11 @@ def test_code_that_fits_in_the_prompt_costs_no_test_run(make_tree):
     tree = make_tree(CALC)
     task = Task("Fix it.", tree, tree, **failing("test_calc.py::test_whole"))
     assert traced(task, tester=None) is task
+
+
+def test_tests_that_call_little_code_get_a_short_prompt(make_tree):
+    spare = "".join(f"def spare_{n}(x):\n    return total([x, {n}])\n\n\n" for n in range(3000))
+    tree, tests = make_tree(CALC | {"calc.py": CALC["calc.py"] + spare}), failing("test_calc.py::test_whole")
+    goal = "Mend total and each spare."
+    blind, seeing = (Attempt(tree, goal=goal, suspects=seen, **tests).prompt for seen in ({}, {"calc.py": {0: 1.0}}))
+    assert "prices[:-1]" in seeing and len(seeing) < len(blind) / 2

@@ -13,6 +13,8 @@ from sandbox.git.tree import FOLDER
 
 # In characters. A first prompt takes a share of the code on the trail, within these bounds; each retry takes more.
 _SHARE, _LEAST, _MOST = 0.25, 9_000, 40_000
+# Where the failing tests call little code, so many times that much is enough.
+_AROUND_CALLED = 2
 _SMALL_FILE, _SMALL_TEST, _WHOLE_FORM_FILE = 2_500, 1_200, 12_000
 _PER_EXCERPT, _PER_GAP = 30, 25
 _NAMES_LISTED, _IMPORT_LINES = 60, 15
@@ -23,9 +25,8 @@ _MOST_UNITS = 3000
 
 def appetite(trail: Trail, attempt: int) -> int:
     """How many characters of code are worth paying for, however large the window."""
-    return int(
-        min(max(_SHARE * trail.code_size, _LEAST, trail.named_size + _LEAST / 2), _MOST) * (1 + min(attempt, 4) / 2)
-    )
+    wanted = min(_SHARE * trail.code_size, _AROUND_CALLED * trail.called_size or _MOST)
+    return int(min(max(wanted, _LEAST, trail.named_size + _LEAST / 2), _MOST) * (1 + min(attempt, 4) / 2))
 
 
 def choose(trail: Trail, room: int, whole_files: bool = False) -> list[Excerpt]:

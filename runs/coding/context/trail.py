@@ -8,6 +8,7 @@ from pathlib import PurePosixPath
 from runs.coding.context.clues import Clues, terms
 from runs.coding.context.files import WORD, File, Files
 from runs.coding.context.imports import imported, subjects
+from runs.coding.context.outline import walk
 from runs.coding.edits.names import file_names
 from runs.coding.proof.layout import is_test_path
 
@@ -46,6 +47,17 @@ class Trail:
     @property
     def named_size(self) -> int:
         return sum(self.read[path].size for path in self.clues.places if path in self.read)
+
+    @property
+    def called_size(self) -> int:
+        """Of the functions that the failing tests were seen to call. Zero where they were not traced."""
+        size = 0
+        for path, lines in self.clues.suspects.items():
+            if (file := self.read.get(path)) and not is_test_path(path):
+                for piece in walk(file.pieces):
+                    if piece.kind == "function" and any(piece.start <= line < piece.stop for line in lines):
+                        size += sum(map(len, file.lines[piece.start : piece.stop]))
+        return size
 
     def _follow(self, starts: list[str]) -> None:
         """Nearest first. An import of a name that the tests or the goal use counts as a short step."""
