@@ -36,7 +36,8 @@ class CommandLine(ManagementUtility):
             return super().main_help_text(commands_only)
         own = {name: app for name, app in get_commands().items() if _is_own(app)}
         names = [name for name in FIRST_IN_HELP if name in own] + sorted(own.keys() - set(FIRST_IN_HELP))
-        rows = [f"  {name:<10} {load_command_class(own[name], name).help.splitlines()[0]}" for name in names]
+        width = max(map(len, names))
+        rows = [f"  {name:<{width}}  {load_command_class(own[name], name).help.splitlines()[0]}" for name in names]
         return "\n".join(
             [
                 "usage: autoplatform COMMAND [options]\n",

@@ -90,7 +90,9 @@ def test_a_shared_folder_is_not_taken_for_a_home(home, tmp_path):
 
 def test_help_shows_the_products_commands_and_needs_no_database(home):
     shown = home.output("--help", DATABASE_URL=f"postgresql://127.0.0.1:{free_port()}/absent")
-    commands = {line.split()[0] for line in shown.splitlines() if line.startswith("  ")}
+    rows = [line for line in shown.splitlines() if line.startswith("  ")]
+    assert len({row.index(row.split(maxsplit=1)[1]) for row in rows}) == 1
+    commands = {row.split()[0] for row in rows}
     assert {"demo", "run", "serve", "worker", "adduser", "audit", "doctor", "backup"} <= commands
     assert "makemigrations" not in commands
 
