@@ -78,6 +78,8 @@ class FollowingCommand(commands.Command):
         return run
 
     def _tell(self, event: Event) -> None:
+        if event.kind == "run.preflight_passed" and not (run := Run.objects.get(pk=event.run)).setup.test_command:
+            self.progress(f"Detected the test command: {run.test_command}")
         if line := narrate(event):
             self.progress(line)
         if event.kind == "attempt.finished":

@@ -3,6 +3,7 @@
 import json
 import os
 import pty
+import re
 import signal
 import subprocess
 import sys
@@ -69,6 +70,12 @@ def test_a_run_leaves_a_branch_and_reports_in_json(terminal, repo):
     assert (result["state"], result["attempts"], result["tokens"]) == ("succeeded", 2, terminal.model.tokens_billed)
     assert (repo.tip(result["branch"]), repo.tip()) == (result["commit"], repo.start)
     assert "--force" in terminal("run", GOAL, *on(repo), status=2)
+
+
+def test_a_detected_test_command_is_named_and_a_given_one_is_not(terminal, repo):
+    terminal.use(FIX)
+    assert re.search(r"^Detected the test command: .*pytest", terminal("run", GOAL, *on(repo)), re.MULTILINE)
+    assert "Detected" not in terminal("run", GOAL, *on(repo), "--force", "--test", "python -m pytest -x")
 
 
 def test_a_failed_run_exits_1_and_resumes(terminal, repo):
