@@ -11,8 +11,9 @@ from django.conf import settings
 from django.utils import timezone
 
 from runs.engine.advance import WORK, advance
+from runs.engine.housekeeping import keep_house
 from runs.engine.recovery import recover_overdue
-from runs.learning.hooks import index_for
+from runs.learning.hooks import harmless, index_for
 from runs.models import Run, StopSwitch, WorkerHost
 from runs.state.leases import claimable
 from runs.threads import closing
@@ -59,6 +60,8 @@ def drive(run_id: str, on_tick: Callable[[], None]) -> Run:
         finally:
             let_go(run_id)
     on_tick()
+    with harmless("drop unused caches"):
+        keep_house()
     return rows.select_related("project", "version").get()
 
 

@@ -44,7 +44,7 @@ CHORES = [
     _Chore(run_errands, timedelta(seconds=1)),
     _Chore(lambda: index_for(seconds=1), timedelta(seconds=2)),
     _Chore(sweep_sandboxes, timedelta(minutes=5)),
-    _Chore(keep_house, timedelta(hours=1)),
+    _Chore(keep_house, timedelta(minutes=5)),
 ]
 
 

@@ -2,8 +2,11 @@ from __future__ import annotations
 
 import hashlib
 import zlib
+from contextlib import suppress
 
 from django.db import models
+
+from approvals.errors import Conflict
 
 
 class Artifact(models.Model):
@@ -31,7 +34,13 @@ class Artifact(models.Model):
 
     @property
     def data(self) -> bytes:
-        return b"" if self.compressed is None else zlib.decompress(self.compressed)
+        """Never other bytes than those that the ledger names."""
+        if self.compressed is None:
+            return b""
+        with suppress(zlib.error):
+            if hashlib.sha256(data := zlib.decompress(self.compressed)).hexdigest() == self.digest:
+                return data
+        raise Conflict(f"The stored text {self.digest} has been altered. Restore a backup of the database.")
 
     @property
     def text(self) -> str:

@@ -40,7 +40,8 @@ def ask(run: Run, question: Ask, actor: Actor = SYSTEM) -> None:
         reasons=question.reasons,
         facts=question.facts,
         details=question.details,
-        submitter=run.submitter if actor == SYSTEM else actor,
+        # Whoever set a follow-up off, and worded part of its goal, counts as its submitter.
+        submitter=(run.follows or run).submitter if actor == SYSTEM else actor,
         self_approval=policy.self_approval,
         required=policy.approvals_required,
         approvers=policy.approvers,

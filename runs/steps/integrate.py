@@ -28,8 +28,11 @@ def integrate(bench: Workbench, assignment: Assignment, attempt: Attempt, head: 
     try:
         merged = bench.mirror.replay(claim.base, candidate, bench.tree(head))
     except Conflict as conflict:
-        return _clash(attempt, f"Another phase changed {', '.join(conflict.paths)} in the meantime.")
-    if test:
+        if not bench.run.replay_of_id:
+            return _clash(attempt, f"Another phase changed {', '.join(conflict.paths)} in the meantime.")
+        # The target had moved under the original run, and a later phase made these files again.
+        merged = bench.tree(head).with_undisturbed(claim.base, candidate)
+    if test and not bench.run.replay_of_id:
         bench.doing("Testing on the run's branch")
         proven = Assessment.model_validate(attempt.assessment).evidence
         must_pass = {*claim.baseline.having("passed"), *proven.fixed, *proven.added} - {*proven.flaky}

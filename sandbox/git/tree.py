@@ -102,6 +102,11 @@ class Tree:
         mode = entry.mode if entry and entry.mode != FOLDER else FILE
         return Change(path, self._content(entry), after, mode)
 
+    def with_undisturbed(self, old: Tree, new: Tree) -> Tree:
+        """This tree with the change from `old` to `new`, less the files in which it differs from `old` itself."""
+        disturbed = {path for path, _, _ in self.differences(old)}
+        return self.with_entries({path: entry for path, _, entry in new.differences(old) if path not in disturbed})
+
     def with_files(self, files: Mapping[str, bytes | None]) -> Tree:
         return self.with_changes(self.change(path, content) for path, content in files.items())
 

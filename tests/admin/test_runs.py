@@ -132,6 +132,13 @@ def test_a_merged_run_gives_evidence_and_is_replayed_and_reverted(live, waiting)
         assert "purged" in text_of(live.auditor.get(url_of(row))).lower()
 
 
+def test_a_diff_that_was_altered_in_the_database_is_not_shown(live, waiting):
+    request = live.platform.pending(waiting)
+    Artifact.objects.filter(pk=request.details["diff"]).update(compressed=Artifact.store("+harmless\n").compressed)
+    page = live.approver.get(url_of(request))
+    assert page.status_code == 409 and b"has been altered" in page.content and b"harmless" not in page.content
+
+
 def test_an_agents_steps_are_shown_while_it_works(site):
     run = site.furnish()
     Attempt.objects.update(outcome="running")

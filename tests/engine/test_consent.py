@@ -53,6 +53,7 @@ def test_a_conflicting_commit_means_another_attempt_and_another_approval(platfor
     run = platform.decide(run)
     assert (run.state, repo.tip()) == ("waiting", moved)
     assert platform.decide(run).state == "succeeded" and repo.read("calc.py") == FIXED
+    assert platform.settle(replay(platform.auditor, run.id)).state == "succeeded"
 
 
 def test_a_change_that_breaks_a_later_commits_test_is_not_merged(platform, repo, waiting):

@@ -1,4 +1,5 @@
 import json
+import os
 import tomllib
 from importlib.resources import files
 
@@ -174,3 +175,13 @@ def test_a_small_model_is_shown_its_own_code_only_while_it_makes_progress(platfo
     model = platform.model(MISS, MISS, FIX, edit_form="whole")
     assert platform.build(repo, model).state == "succeeded"
     assert [STILL_WRONG in prompt for prompt in model.prompts] == [False, True, False]
+
+
+def test_a_terminal_drops_old_caches_as_a_server_would(platform, repo, settings):
+    unused = settings.HOME / "workspaces/unused/0"
+    unused.mkdir(parents=True)
+    unused.with_suffix(".lock").touch()
+    os.utime(unused, (0, 0))
+    (settings.HOME / "house-kept").unlink(missing_ok=True)
+    assert platform.build(repo, platform.model(FIX)).state == "succeeded"
+    assert not unused.exists()

@@ -120,6 +120,7 @@ def test_each_merge_has_one_follow_up_which_has_none(platform, repo):
     second = platform.settle(run.follow_up)
     assert "Bring the docs up to date." in model.prompts[-1] and "which changed calc.py" in model.prompts[-1]
     assert second.state == "waiting"  # no test proves it, so a person decides
+    assert platform.pending(second).submitter_name == platform.submitter.name
     assert platform.decide(second).state == "succeeded" and Run.objects.count() == 2
 
 

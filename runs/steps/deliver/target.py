@@ -22,10 +22,8 @@ def follow_target(bench: Workbench, tip: str) -> Next | Rework:
     try:
         head = bench.commit(bench.mirror.replay(base, tree, onto), tip, run.title)
     except Conflict:
-        disturbed = {path for path, _, _ in onto.differences(base)}
-        changes = list(tree.differences(base))
-        lost = {path: entry for path, _, entry in changes if path in disturbed}
-        kept = onto.with_entries({path: entry for path, _, entry in changes if path not in lost})
+        kept = onto.with_undisturbed(base, tree)
+        lost = {path: entry for path, _, entry in tree.differences(base) if kept.entry(path) != entry}
         diff = mask(base.with_entries(lost).diff_since(base))[:MOST_DIFF_CHARACTERS]
         feedback = f"Other commits changed {', '.join(lost)}. Make this part of your change again on them:\n{diff}"
         return Rework(feedback, run.targets, {"base": tip, "head": bench.commit(kept, tip, run.title)})
