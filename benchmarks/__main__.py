@@ -3,11 +3,14 @@
 import subprocess
 import sys
 
-NAMES = ("peers", "plan", "scheduling", "idle", "context", "gate", "ledger", "api", "pages", "gateway", "retrieval")
+NAMES = "peers context gate plan scheduling idle ledger pages commands gateway retrieval".split()  # noqa: SIM905
 
+short = []
 for name in sys.argv[1:2] or NAMES:
     if name not in NAMES:
         sys.exit(f"Choose one of: {', '.join(NAMES)}.")
     print(f"\n== {name}", flush=True)
-    if status := subprocess.run([sys.executable, "-m", f"benchmarks.{name}", *sys.argv[2:]]).returncode:
-        sys.exit(status)
+    if subprocess.run([sys.executable, "-m", f"benchmarks.{name}", *sys.argv[2:]]).returncode:
+        short.append(name)
+if short:
+    sys.exit(f"\nFailed, or missed a target: {', '.join(short)}.")

@@ -16,12 +16,12 @@ from pathlib import Path
 
 import django
 
+from benchmarks import history
 from benchmarks.ledger import COMMAND
 
-SMALL, EVENTS_PER_RUN, PROJECTS, REPEATS, TARGET = 1000, 10, 10, 3, 1.5
-FIRST_ID = 10**6
+SMALL, REPEATS, TARGET = 1000, 5, 1.5
 # Of run 500, which both databases have.
-RUN, COMMIT = f"z{500:011}", f"{500:010}"
+RUN, COMMIT = history.run_id(500), history.commit_id(500)[:10]
 SEARCHES = {
     "/admin/runs/run/": ["state=failed", "project=p3", f"commit={COMMIT}", f"before={RUN}"],
     "/admin/approvals/approvalrequest/": ["state=pending", "project=p3"],
@@ -29,86 +29,27 @@ SEARCHES = {
     "/admin/runs/modelcall/": [f"run={RUN}", "project=p3"],
     "/admin/runs/attempt/": [f"run={RUN}"],
     "/admin/runs/delivery/": ["project=p3"],
-    "/api/v1/runs/": ["state=failed", "project=p3", f"commit={COMMIT}"],
+    "/api/v1/runs/": ["state=failed", "project=p3", f"commit={COMMIT}", "submitter=user7", f"cursor={RUN}"],
+    **{f"/api/v1/{name}/": ["project=p3", f"run={RUN}"] for name in ("phases", "attempts", "calls", "deliveries")},
     "/api/v1/approvals/": ["state=pending", f"run={RUN}"],
     "/api/v1/events/": [f"run={RUN}", "actor=autoplatform", "file=shop/tax.py", "project=p3"],
-    "/api/v1/deliveries/": ["project=p3"],
 }
 
 
-def copy_row(row, numbers, changes):
-    """Inserts a copy for each number, with what `changes` gives for it. Plain SQL: the ORM would take many minutes."""
-    from django.db import connection
-
-    table = row._meta.db_table
-    with connection.cursor() as cursor:
-        cursor.execute(f"SELECT * FROM {table} WHERE id = %s", [row.pk])
-        values = dict(zip((column[0] for column in cursor.description), cursor.fetchone(), strict=True))
-        names, marks = ", ".join(f'"{name}"' for name in values), ", ".join(["%s"] * len(values))
-        copies = (list((values | changes(number)).values()) for number in numbers)
-        cursor.executemany(f"INSERT INTO {table} ({names}) VALUES ({marks})", copies)
-
-
 def grow(numbers):
-    """Adds a run for each number, all on one day. The events' hashes are left wrong: no timed page checks them."""
-    from approvals.ledger.models import Checkpoint, Event, EventFile
-    from approvals.models import ApprovalRequest
-    from runs.models import Attempt, Delivery, ModelCall, Phase, Project, Run
-
-    run, request = Run.objects.earliest("id"), ApprovalRequest.objects.earliest("id")
-    projects = list(Project.objects.filter(name__startswith="p").order_by("name"))
-
-    def row(n, step=0):
-        return FIRST_ID + n * EVENTS_PER_RUN + step
-
-    def run_id(n):
-        return f"z{n:011}"
-
-    def of_run(n):
-        return {"id": row(n), "run_id": run_id(n)}
-
-    def named(n):
-        return {"run": run_id(n), "project": f"p{n % PROJECTS}"}
-
-    def owned(n):
-        return {"project_id": projects[n % PROJECTS].pk}
-
-    def commit(n):
-        return {"commit": f"{n:010}" * 4}
-
-    copy_row(
-        run, numbers, lambda n: owned(n) | commit(n) | {"id": run_id(n), "state": "succeeded" if n % 7 else "failed"}
-    )
-    copy_row(Phase.objects.get(run=run), numbers, of_run)
-    copy_row(Delivery.objects.get(run=run), numbers, lambda n: of_run(n) | commit(n))
-    copy_row(request, numbers, lambda n: named(n) | {"id": row(n)})
-    copy_row(Checkpoint.objects.earliest("id"), numbers, lambda n: {"id": row(n), "size": row(n)})
-    for step, attempt in enumerate(Attempt.objects.filter(phase__run=run)):
-        call = ModelCall.objects.filter(attempt=attempt).earliest("id")
-        copy_row(attempt, numbers, lambda n, step=step: {"id": row(n, step), "phase_id": row(n)})
-        place = lambda n, step=step: {"id": row(n, step), "phase_id": row(n), "attempt_id": row(n, step)}  # noqa: E731
-        copy_row(call, numbers, lambda n, place=place: of_run(n) | owned(n) | place(n))
-    for step, event in enumerate(Event.objects.filter(run=run.id).order_by("-id")[:EVENTS_PER_RUN][::-1]):
-        copy_row(event, numbers, lambda n, step=step: named(n) | {"id": row(n, step)})
-    touched = EventFile.objects.filter(path="shop/tax.py").earliest("id")
-    copy_row(touched, numbers, lambda n: {"id": row(n), "event_id": row(n)})
-    ApprovalRequest.objects.filter(state="pending").update(state="approved", settled_at=request.created_at)
-    ApprovalRequest.objects.filter(pk__gte=row(numbers[-20])).update(state="pending")
+    history.add_runs(numbers)
+    history.add_events(numbers)
 
 
 def sign_in():
-    """Ten projects, and a browser and a token each for an admin and for an auditor who is limited to two of them."""
+    """A browser and a token each, for an admin and for an auditor who is limited to two projects."""
     from django.test import Client
 
     from approvals.ledger.actors import SYSTEM
     from approvals.tokens import issue_token
     from approvals.users import add_user
-    from runs.actions.projects import add_project
-    from runs.models import Project
 
-    demo, clients = Project.objects.get(), {}
-    for number in range(PROJECTS):
-        add_project(SYSTEM, f"p{number}", demo.repo, demo.version.setup, demo.version.policy)
+    clients = {}
     for name, role, projects in (("admin", "admin", None), ("limited", "auditor", ["p3", "p9"])):
         user = add_user(name, role, SYSTEM, projects)
         clients[name] = Client(headers={"Host": "localhost", "Authorization": f"Bearer {issue_token(user, SYSTEM)[1]}"})
@@ -161,6 +102,7 @@ def main(home, large, word):
     django.setup()
     from django.db import connections, transaction
 
+    history.add_projects()
     database, clients = connections["default"], sign_in()
     with transaction.atomic():
         grow(range(SMALL))
