@@ -23,7 +23,7 @@ GROUPS = {
     "project": "run__project__name",
     "error_class": "encounters__situation__error_class",
 }
-MOST_GROUPS, LARGEST_SAMPLE = 50, 10_000
+MOST_GROUPS, LARGEST_SAMPLE, MOST_RATED = 50, 10_000, 10_000
 _SUCCEEDED = Q(outcome="succeeded")
 
 
@@ -63,7 +63,9 @@ class Rate(NamedTuple):
 
 
 def success_rates(rows: QuerySet[Trajectory]) -> dict[str, list[Rate]]:
-    """A trajectory counts once under each model that worked on it, and each class of error that it faced."""
+    """Of the latest. Each counts once under each model that worked on it, and each class of error that it faced."""
+    if too_old := rows.order_by("-pk").values_list("pk", flat=True)[MOST_RATED:].first():
+        rows = rows.filter(pk__gt=too_old)
     counts = {"all": Count("pk", distinct=True), "won": Count("pk", filter=_SUCCEEDED, distinct=True)}
     return {
         group: [

@@ -21,7 +21,7 @@ def history(platform, tmp_path):
     return platform.build(repo, model, goal, hidden_tests=["test_hidden.py"]), failed
 
 
-def test_the_api_filters_rates_samples_and_exports(platform, client, history):
+def test_the_api_filters_rates_samples_and_exports(platform, client, history, monkeypatch):
     (won, lost), api = history, Caller(client, platform.auditor)
     assert api.results("trajectories/", "reward") == [1, 0]
     assert (
@@ -34,6 +34,8 @@ def test_the_api_filters_rates_samples_and_exports(platform, client, history):
     rates = api.get("trajectories/rates/")
     assert {rate["name"]: rate["succeeded"] for rate in rates["model"]} == {"weak": 0, "strong": 1}
     assert rates["error_class"] == [{"name": "AssertionError", "trajectories": 2, "succeeded": 1}]
+    monkeypatch.setattr("runs.learning.buffer.MOST_RATED", 1)
+    assert [rate["name"] for rate in api.get("trajectories/rates/")["model"]] == ["strong"]
 
     exported = api.call("GET", f"trajectories/export/?project={won.project}").getvalue().decode()
     steps = json.loads(exported)["steps"]
