@@ -17,6 +17,8 @@ def take(page, name):
     for scheme in ("light", "dark"):
         page.emulate_media(color_scheme=scheme)
         page.reload(wait_until="networkidle")
+        temporary = page.get_by_text(f"{tempfile.gettempdir()}/demo-")
+        temporary.evaluate_all("all => all.forEach(path => path.textContent = '…/demo')")
         page.screenshot(path=IMAGES / f"{name}-{scheme}.png", animations="disabled")
 
 
