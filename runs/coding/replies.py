@@ -7,15 +7,18 @@ from typing import Any
 _OBJECT_START = re.compile(r'\{\s*["}]')
 # Each failed try costs a pass over the reply.
 _TRIES = 200
+_REASONING_TAGS = {"<think>": "</think>", "<thinking>": "</thinking>", "[THINK]": "[/THINK]"}
 
 
 def without_reasoning(reply: str) -> str:
-    """The answer alone. Some servers leave a model's drafts before it, in <think> tags or with only the last."""
-    if reply.lstrip().startswith("<think>"):
-        return reply.partition("</think>")[2]
-    drafts, closed, answer = reply.partition("\n</think>\n")
+    """The answer alone. Some servers leave a model's drafts before it, between tags or with only the last."""
+    for opening, closing in _REASONING_TAGS.items():
+        if reply.lstrip().startswith(opening):
+            return reply.partition(closing)[2]
+    drafts, closed, answer = reply.partition("</think>")
     in_an_edit = drafts.count("```") % 2 or drafts.count("<<<<<<< SEARCH") > drafts.count(">>>>>>> REPLACE")
-    return answer if closed and "<think>" not in drafts and not in_an_edit else reply
+    stands_alone = drafts.endswith("\n") or answer.startswith("\n")
+    return answer if closed and stands_alone and "<think>" not in drafts and not in_an_edit else reply
 
 
 def json_object(reply: str) -> dict[str, Any]:

@@ -7,7 +7,7 @@ from pathlib import PurePosixPath
 from runs.coding.context.excerpts import GAP
 from runs.coding.edits.forms import Block, Delete, EditError, Replace
 from runs.coding.edits.fragments import Overlap
-from runs.coding.edits.search import dividers, mismatch, search_and_replace
+from runs.coding.edits.search import dividers, mismatch, replacement_in, search_and_replace
 from runs.coding.edits.source import Source
 from runs.coding.edits.whitespace import rewritten
 from runs.coding.proof.layout import is_test_path
@@ -29,6 +29,8 @@ class Draft:
     # The goal and the reply's prose: they say whether code that a block leaves out is meant to go.
     intent: str = ""
     files: dict[str, Source | None] = field(default_factory=dict)
+    # By file, the definitions that stay although a block left them out.
+    kept: dict[str, list[str]] = field(default_factory=dict)
 
     def patch(self, edits: Sequence[Replace | Block | Delete]) -> list[Change]:
         """The change against the base; empty if the reply holds no edit. Raises EditError with what is wrong."""
@@ -46,13 +48,26 @@ class Draft:
         if problems:
             raise EditError("\n".join(dict.fromkeys(problems)))
         # Beside real edits, a block with no name is an illustration, unless its sentence names another file.
-        changed = {path for path, source in self.files.items() if source != self._stored(self.tree, path)}
+        changed = self._changed()
         self._guess([block for block in guesses if not changed or (block.path and block.path not in changed)])
         if not self.files:
             return []
+        self._explain_kept()
         changes = {change.path: change for change in self.tree.changes_since(self.base)}
         changes |= {path: self._change(path, source) for path, source in self.files.items()}
         return [change for _, change in sorted(changes.items()) if change.before != change.after]
+
+    def _changed(self) -> set[str]:
+        return {path for path, source in self.files.items() if source != self._stored(self.tree, path)}
+
+    def _explain_kept(self) -> None:
+        """Where nothing else changes, leaving definitions out may have been the whole point."""
+        for path, names in self.kept.items():
+            if names and not self._changed():
+                raise EditError(
+                    f"The block leaves {path} as it is. What it leaves out ({', '.join(names[:10])}) stays, unless "
+                    f'the reply has a line such as "Remove {names[0]}."'
+                )
 
     def _quotes(self, edit: Replace | Block | Delete) -> bool:
         source = None if self.is_hidden(edit.path) else self._stored(self.tree, edit.path)
@@ -87,16 +102,17 @@ class Draft:
             raise EditError(mismatch(path, current, edit.body) if current else missing)
         if current and current.text.strip() and (path in self.base or path in self.files):
             raise EditError(f"An empty SEARCH creates a file, but {path} exists. Search for the lines to change.")
-        self.files[path] = _overwritten(current or Source(), edit.body[first + 1 :])
+        self.files[path] = _overwritten(current or Source(), replacement_in(path, edit.body, first))
 
     def _searched_path(self, edit: Replace) -> str:
-        """A missing or shortened name stands for the one file shown in which the SEARCH is found."""
+        """A missing, shortened or lengthened name stands for the one file shown in which the SEARCH is found."""
         if edit.path in self.files or any(
             tree and edit.path in tree for tree in (self.tree, self.discarded, self.base)
         ):
             return edit.path
-        sources = self._shown_as(edit.path).items()
-        found = [path for path, source in sources if search_and_replace(path, source, edit.body)]
+        endings = (edit.path[slash + 1 :] for slash, mark in enumerate(edit.path) if mark == "/")
+        sources = self._shown_as(edit.path) or self._shown_as(next(filter(self.shown.__contains__, endings), edit.path))
+        found = [path for path, source in sources.items() if search_and_replace(path, source, edit.body)]
         return found[0] if len(found) == 1 else edit.path
 
     def _write(self, block: Block) -> None:
@@ -116,6 +132,7 @@ class Draft:
         if not unseen_lost and not (_is_code(path) and overlap.is_fragment(self.intent, original, self._is_dead)):
             return _overwritten(current, overlap.lines)
         if _is_code(path) and (overlap.shared() or path in self.shown) and (spliced := overlap.spliced()):
+            self.kept[path] = overlap.left_out()
             return spliced
         why = "most of which you have not seen" if unseen_lost else "and it is unclear where it belongs"
         raise EditError(f"The block for {path} is only part of that file, {why}. Change it with SEARCH and REPLACE.")

@@ -5,11 +5,12 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
 from runs.coding.context.outline import Piece, outline, walk
+from runs.coding.edits.removals import names_to_remove
 from runs.coding.edits.source import Source
 from runs.coding.edits.whitespace import in_style_of, indent_of, rewritten
 
-_REMOVAL = re.compile(r"(?i)\b(?:remov|delet|renam|drop|mov|inlin|replac|split|merg|extract)(?:e|es|ed|ing|ped|s)?\b")
 _WORD = re.compile(r"\w+")
+_CONFLICT_MARKERS = ("<<<<<<<", "|||||||", "=======", ">>>>>>>")
 
 # The lines to replace, from and up to, and what goes in their place.
 _Step = tuple[int, int, list[str]]
@@ -37,6 +38,10 @@ class Overlap:
         old, new = ({line.strip() for line in lines} - {""} for lines in (self.source.lines, self.lines))
         return 2 * len(old & new) >= max(len(old), len(new), 1)
 
+    def left_out(self) -> list[str]:
+        """The file's definitions that the block does not have."""
+        return sorted({piece.name for piece in self._members() if piece.is_definition} - _defined(self.new))
+
     def is_quotation(self) -> bool:
         return _is_within(self.lines, self.source.lines)
 
@@ -50,11 +55,13 @@ class Overlap:
         if indent_of(self.lines[self.new[0].head]) and not indent_of(self._head(self.old[0])):
             return True
         used, repeats = self._words(self.new), self._repeats_a_definition()
-        if not _defined(self.new) or (repeats and self.resembles() and not self._lacks_imports(used)):
+        if repeats and self.resembles() and not self._lacks_imports(used):
             return False
         given = {piece.name for piece in walk(self.new)} | self._words([p for p in self.new if p.kind == "import"])
-        meant = {word for line in re.split(r"\n|\. ", intent) if _REMOVAL.search(line) for word in _WORD.findall(line)}
-        missing = [piece for piece in self._members() if piece.name not in given | meant]
+        accounted = given | names_to_remove(intent)
+        missing = [piece for piece in self._members() if piece.name not in accounted]
+        if not _defined(self.new):
+            return self._only_changes_values() and any(self._head(piece) in original for piece in missing)
         if self.shared() and (
             self._lacks_imports(used) or used & {p.name for p in missing} & {p.name for p in self.old}
         ):
@@ -75,7 +82,8 @@ class Overlap:
 
     def spliced(self) -> Source | None:
         """The file with the block's definitions in place of its own; None unless each has exactly one place."""
-        steps = list(self._steps(self.old, self.new, top=True)) if self.old and _defined(self.new) else [None]
+        placeable = self.old and (_defined(self.new) or self._only_changes_values())
+        steps = list(self._steps(self.old, self.new, top=True)) if placeable else [None]
         if None in steps:
             return None
         source, reached = self.source, len(self.source.lines)
@@ -91,7 +99,7 @@ class Overlap:
         anchor = next(
             (found[0] for piece, found in zip(new, places, strict=True) if found and piece.is_definition), None
         )
-        after = anchor is None
+        after = anchor is None and bool(_defined(new))
         anchor = anchor or next((piece for piece in reversed(old) if piece.is_definition), old[-1])
         for piece, found in zip(new, places, strict=True):
             if len(found) > 1:
@@ -147,7 +155,17 @@ class Overlap:
         return self.source.lines[piece.head]
 
     def _runs(self, piece: Piece) -> bool:
-        return piece.kind == "other" and not self._head(piece).startswith(('"', "'"))
+        return piece.kind == "other" and not self._head(piece).startswith(('"', "'", *_CONFLICT_MARKERS))
+
+    def _only_changes_values(self) -> bool:
+        """Whether the block just gives new values to some of the file's settings."""
+        names, lines = {piece.name for piece in self.old if piece.kind == "value"}, self.source.lines
+        return bool(self.new) and all(
+            piece.kind == "value"
+            and piece.name in names
+            and not _is_within(self.lines[piece.start : piece.stop], lines)
+            for piece in self.new
+        )
 
     def _members(self) -> list[Piece]:
         """The file's named pieces, and the members of those classes that the block has too."""

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator
 Exists = Callable[[str], bool]
 
 LONGEST = 400
+DOCUMENTS = (".md", ".markdown", ".mdx", ".rst", ".adoc", ".txt", ".log", ".out")
 _DECORATION = [
     re.compile(pattern, re.IGNORECASE)
     for pattern in (
@@ -18,7 +19,7 @@ _DECORATION = [
         r"\**(?:(?:new|updated|fixed|corrected|modified) )?(?:file ?(?:name|path)?|path)\**(?::\**| )\s*(.+)",
         r"(?:new|updated|fixed|corrected|modified|final) (\S+)",
         r"(.+?) \((?:new|updated|fixed|corrected|modified|whole|full|complete|excerpt)[\w ]*\)",
-        r"\./(.+)",
+        r"(?:\.|/?path/to)/(.+)",
     )
 ]
 _FILE_NAME = re.compile(r"[^\s`*\"<>|]*(?:\.[A-Za-z][\w-]*|/[\w.-]+)")
@@ -32,8 +33,12 @@ _PROSE = re.compile(
 _ENDINGS = re.findall(
     r"\w+", "py pyi js jsx ts tsx go rs java rb c h cpp md rst txt toml yaml yml cfg ini html css sql sh"
 )
+# The name in the prompt's example, which small models copy.
+_EXAMPLE = re.compile(r"path/to/file(?:\.\w+)?\W*$")
 _MENTION = re.compile(r"`([^`]+)`|([\w./-]+\.[A-Za-z]\w*)")
-_CREATES = re.compile(r"(?i)\b(?:create|creating|new (?:file|module)|save (?:\w+ ){0,3}as|add(?: a file)? `)")
+_CREATES = re.compile(
+    r"(?i)(?<!you can )(?<!you could )\b(?:create|creating|new (?:file|module)|save (?:\w+ ){0,3}as|add(?: a file)? `)"
+)
 
 
 def file_names(text: str) -> list[str]:
@@ -55,11 +60,14 @@ def named_path(line: str, exists: Exists) -> str:
     layers = list(undecorated(line))
     if not layers:
         return ""
-    # Weak models write /calc.py for the calc.py that they were shown.
-    if known := next(filter(exists, [*layers, layers[-1].removeprefix("/")]), ""):
-        return known
-    # Brackets may be part of a name, as in pages/[id].js.
     name = layers[-1]
+    # Models write a file that they were shown as /calc.py, as shop\calc.py, or with Markdown's escapes.
+    spellings = [name.removeprefix("/"), name.replace("\\", "/"), name.replace("\\_", "_")]
+    if known := next(filter(exists, [*layers, *spellings]), ""):
+        return known
+    if _EXAMPLE.search(line):
+        return ""
+    # Brackets may be part of a name, as in pages/[id].js.
     if _FILE_NAME.fullmatch(name):
         return "" if "://" in name or name.endswith(")") else name
     if _SPACED_NAME.fullmatch(name):

@@ -2,21 +2,24 @@
 
 import re
 from collections.abc import Sequence
+from itertools import pairwise
 from pathlib import PurePosixPath
 
 from runs.coding.edits.forms import Block, Delete, EditError, Replace, Reply
-from runs.coding.edits.names import LONGEST, Exists, mentioned_path, named_path, undecorated
+from runs.coding.edits.names import DOCUMENTS, LONGEST, Exists, file_names, mentioned_path, named_path, undecorated
 from runs.coding.edits.search import dividers
 from runs.coding.edits.source import split_lines
 from runs.coding.edits.whitespace import indent_of
 from runs.coding.replies import without_reasoning
 
 LONGEST_REPLY = 2_000_000
+_RECALLED = 50
 
-_OPENER, _CLOSER = re.compile(r" {0,8}<{5,9} ?SEARCH\s*"), re.compile(r" {0,8}>{5,9} ?REPLACE\s*")
+_OPENER, _CLOSER = re.compile(r" {0,8}<{5,9} ?SEARCH>?\s*"), re.compile(r" {0,8}>{5,9} ?REPLACE\s*")
 _FENCE = re.compile(r"( {0,8})(`{3,}+(?=[^`]*$)|~{3,}+)(.*)")
 _REQUEST = re.compile(r"(?:[-*] )?[`*]{0,2}(READ|FIND|DELETE|HAND ?OVER)\*{0,2}:(?:\*\*)?(.*)")
 _COMMENT = re.compile(r"#(?!!)|//|/\*|<!--|-- ")
+_QUOTED = re.compile(r"'[^']*'")
 _ILLUSTRATES = re.compile(
     r"(?i)\b(?:for example|example(?: usage)?:|usage|outputs?:|prints:|you (?:can|could) (?:use|call|test|run|verify))"
     r"|\b(?:original|current|old|buggy|broken|failing) (?:code|version|function|test|implementation)\b[^.,]{0,60}:"
@@ -25,7 +28,9 @@ _ILLUSTRATES = re.compile(
 _TRANSCRIPT = re.compile(r"\$ |>>> |Traceback \(most|={3,} .* ={3,}$|FAILED |[.FE]+ +\[ *\d+%\]|\d+ (?:passed|failed)")
 _SHELLS = {"bash", "sh", "shell", "zsh", "console", "shell-session", "cmd", "powershell", "output", "pycon", "log"}
 _SHELL_FILES = {"", ".sh", ".bash", ".zsh", ".bat", ".cmd", ".ps1", ".env", ".log", ".example"}
-_TEXT_FILES = {".md", ".markdown", ".mdx", ".rst", ".txt", ".log", ".out"}
+_PYTHON_FILES = {"", ".py", ".pyi", ".pyw", ".pyx", ".wsgi", ".bzl", ".in", ".example", ".template", ".tpl", ".j2"}
+# Small models fill in every form that they were shown.
+_NOTHING = re.compile(r"(?i)\W*(?:none|n/a|no|nothing|(?:none|not|no \w+) (?:needed|required|necessary))\W*")
 
 
 def parse(text: str, exists: Exists) -> Reply:
@@ -42,6 +47,8 @@ class _Parser:
         self.closers = _closers(lines)
         # The last line of prose since the last edit, and the file that a SEARCH with no name of its own is for.
         self.intro = self.path = ""
+        # A file that a line named since the last edit, as a heading does above its explanation.
+        self.heading = ""
         # The open fence around SEARCH blocks or requests, whose lines are read like any others.
         self.wrapper = ""
         # The fence of the last block, if that was a document which an inner fence may have ended too soon.
@@ -62,15 +69,25 @@ class _Parser:
             elif line.strip():
                 self.intro, marks, info = line.partition("```")
                 self.reply.prose.append(line)
+                self._note_heading(line)
                 if info.isalpha() and (fence := _FENCE.fullmatch(marks + info)):
                     at = self._fence(at, fence)
             at += 1
         return self.reply
 
+    def _note_heading(self, line: str) -> None:
+        path = named_path(line, self.exists)
+        if file_names(path) and not line.lstrip().startswith(("- ", "* ")):
+            self.heading = path
+        elif line.startswith(("#", "**")):
+            self.heading = ""
+
     def _request(self, verb: str, argument: str, at: int) -> None:
         self.intro = ""
         if verb == "FIND":
             self.reply.finds.append(argument.strip("`"))
+        elif _NOTHING.fullmatch(argument) and not self.exists(argument):
+            return
         elif verb == "READ":
             self.reply.reads.append(self._argument_path(argument))
         elif verb == "DELETE":
@@ -82,21 +99,25 @@ class _Parser:
     def _argument_path(self, argument: str) -> str:
         argument = argument if argument.startswith("`") else argument.rstrip("`")
         layers = [argument, *undecorated(argument)]
-        return next((layer for layer in layers if self.exists(layer)), layers[-1])
+        without_reason = undecorated(re.split(r" [-(#]", argument)[0])
+        return next(filter(self.exists, [*layers, *without_reason]), layers[-1])
 
     def _replace(self, at: int) -> int:
         end, indent = self.closers.get(at, at), indent_of(self.lines[at])
         body = [line.removeprefix(indent) for line in self.lines[at + 1 : end]]
         if not dividers(body):
             raise EditError("Each <<<<<<< SEARCH needs a ======= line and then a >>>>>>> REPLACE line.")
-        self.path = named_path(self.intro, self.exists) or mentioned_path(self.intro, self.exists)[0] or self.path
-        self.reply.edits.append(Replace(self.path, body))
-        self.intro = self.document_fence = ""
+        path = named_path(self.intro, self.exists) or mentioned_path(self.intro, self.exists)[0]
+        self.path = path or self.heading or self.path
+        # Models repeat an edit as they sum up.
+        if (edit := Replace(self.path, body)) not in self.reply.edits[-_RECALLED:]:
+            self.reply.edits.append(edit)
+        self.intro = self.heading = self.document_fence = ""
         return end
 
     def _fence(self, at: int, fence: re.Match[str]) -> int:
         indent, marks, info = len(fence[1]), fence[2], fence[3].strip()
-        if self.wrapper and not info:
+        if self.wrapper and not info and len(marks) >= len(self.wrapper):
             self.wrapper = ""
             return at
         path = _path_in_info(info, self.exists) or named_path(self.intro, self.exists)
@@ -105,36 +126,64 @@ class _Parser:
             return at
         if not info and marks == self.document_fence and re.fullmatch(r"[a-z\d_-]*", path):
             raise EditError("A file holds ``` lines, so its end is unclear. Put it in a longer fence, such as ````.")
-        end = _fence_end(self.lines, at, indent, marks)
+        end = _fence_end(self.lines, at, indent, marks, is_python=path.endswith(".py"))
+        if end == len(self.lines) and not info and at and _CLOSER.fullmatch(self.lines[at - 1]):
+            return at  # it closes a fence that the model never opened
         body = [line.removeprefix(" " * indent) for line in self.lines[at + 1 : end]]
         if end == len(self.lines) and (path or "".join(body).strip()):
             raise EditError("A code fence is never closed. Where a file holds fences, put it in a longer one.")
         if not path and any(map(_OPENER.fullmatch, body)):
             self.wrapper = marks
             return at
-        self._block(path, body, re.split(r"[\s:{]", info.lower())[0])
-        self.intro, self.document_fence = "", marks if PurePosixPath(path).suffix in (".md", ".mdx") else ""
+        for name, lines in [(path, body)] if path or self._illustrates() else self._files_in(body):
+            self._block(name, lines, re.split(r"[\s:{]", info.lower())[0])
+        self.intro = self.heading = ""
+        self.document_fence = marks if PurePosixPath(path).suffix in (".md", ".mdx") else ""
         return end
 
     def _wraps_forms(self, at: int, path: str) -> bool:
         first, second = [*(line for line in self.lines[at + 1 : at + 6] if line.strip()), "", ""][:2]
         if _OPENER.fullmatch(first) or (not path and _REQUEST.fullmatch(first)):
             return True
+        if not path and _FENCE.fullmatch(second):
+            return bool(file_names(named_path(first, self.exists)))
         return bool(_OPENER.fullmatch(second)) and path in ("", named_path(first, self.exists))
 
     def _block(self, path: str, body: list[str], language: str) -> None:
-        illustrates = bool(_ILLUSTRATES.search(self.intro[-LONGEST:]))
-        if not path and not illustrates and body and (path := self._path_on_first_line(body[0])):
+        illustrates = self._illustrates()
+        if body and body[0].strip() == path and file_names(path) and not path.endswith(DOCUMENTS):
             body = body[1:]
         named = bool(path)
         if not named:
             path, named = mentioned_path(self.intro, self.exists)
+        if not path and self.heading:
+            path, named = self.heading, not (illustrates or self.exists(self.heading))
         suffix = PurePosixPath(path).suffix.lower()
-        if _is_diff(body, language) and suffix not in (".diff", ".patch", *_TEXT_FILES):
-            if named:
+        if language in ("python", "py") and suffix not in _PYTHON_FILES and not (self.exists(path) or file_names(path)):
+            path, named = "", False  # a name in the code, such as calc.total
+        if _is_diff(body, language) and suffix not in (".diff", ".patch", *DOCUMENTS):
+            if named and not any(edit.path == path for edit in self.reply.edits):
                 raise EditError("A diff cannot be applied. Send SEARCH and REPLACE, or the whole file.")
         elif not _is_transcript(body, language, suffix if named else ".py") and (named or not illustrates):
             self.reply.edits.append(Block(path, body, language, named))
+
+    def _illustrates(self) -> bool:
+        return bool(_ILLUSTRATES.search(self.intro[-LONGEST:]))
+
+    def _files_in(self, body: list[str]) -> list[tuple[str, list[str]]]:
+        """A block may name its file on its first line, and go on to further files in the same way."""
+        if not (body and (first := self._path_on_first_line(body[0]))):
+            return [("", body)]
+        files: list[tuple[str, list[str]]] = [(first, [])]
+        marker = body[0].partition(" ")[0] + " "
+        for above, line in pairwise(body):
+            path = self._path_on_first_line(line) if line.startswith(marker) and not above.strip() else ""
+            if file_names(path) == [path] and not first.endswith(DOCUMENTS):
+                files[-1][1].pop()
+                files.append((path, []))
+            else:
+                files[-1][1].append(line)
+        return files
 
     def _path_on_first_line(self, line: str) -> str:
         path = named_path(line, self.exists)
@@ -157,16 +206,18 @@ def _closers(lines: Sequence[str]) -> dict[int, int]:
     return closers
 
 
-def _fence_end(lines: Sequence[str], at: int, indent: int, marks: str) -> int:
-    depth = 1
+def _fence_end(lines: Sequence[str], at: int, indent: int, marks: str, *, is_python: bool = False) -> int:
+    depth, in_string = 1, False
     for number in range(at + 1, len(lines)):
         fence = _FENCE.fullmatch(lines[number])
-        if fence and fence[2].startswith(marks) and len(fence[1]) <= indent + 1:
+        in_string ^= is_python and _QUOTED.sub("", lines[number]).count('"""') % 2 == 1
+        if fence and not in_string and fence[2].startswith(marks) and len(fence[1]) <= indent + 1:
             # Models nest fences of one length. An inner one that names a language is plainly an opening.
             depth += 1 if fence[3].strip() else -1
             if not depth:
                 return number
-    return len(lines)
+    # A quote that was never closed is the syntax check's to report.
+    return _fence_end(lines, at, indent, marks) if is_python else len(lines)
 
 
 def _path_in_info(info: str, exists: Exists) -> str:
@@ -180,7 +231,7 @@ def _is_diff(body: Sequence[str], language: str) -> bool:
 
 
 def _is_transcript(body: Sequence[str], language: str, suffix: str) -> bool:
-    if suffix in _TEXT_FILES:
+    if suffix in (*DOCUMENTS, ".doctest"):
         return False
     first = next((line[:LONGEST] for line in body if line.strip()), "")
     return bool(_TRANSCRIPT.match(first)) or (language in _SHELLS and suffix not in _SHELL_FILES)

@@ -5,8 +5,10 @@ from bisect import bisect_left
 from collections import Counter
 from collections.abc import Sequence
 from functools import cached_property
+from pathlib import PurePosixPath
 
 from runs.coding.edits.forms import EditError
+from runs.coding.edits.names import DOCUMENTS
 from runs.coding.edits.source import Source
 from runs.coding.edits.whitespace import in_style_of, refitted
 from runs.coding.prompts.render import fenced
@@ -19,6 +21,13 @@ def dividers(body: Sequence[str]) -> list[int]:
     return [number for number, line in enumerate(body) if DIVIDER.fullmatch(line)]
 
 
+def replacement_in(path: str, body: Sequence[str], divider: int) -> Sequence[str]:
+    """Models close a block with one divider too many. Only in a document may that be a title's underline."""
+    lines = body[divider + 1 :]
+    is_document = PurePosixPath(path).suffix in ("", *DOCUMENTS)
+    return lines[:-1] if dividers(lines) == [len(lines) - 1] and not is_document else lines
+
+
 def search_and_replace(path: str, source: Source, body: Sequence[str]) -> Source | None:
     """None where no SEARCH of the body is in the file. Raises EditError where it is there more than once."""
     body, file = source.restored(body), _File(source.lines)
@@ -26,7 +35,7 @@ def search_and_replace(path: str, source: Source, body: Sequence[str]) -> Source
     # If a SEARCH matches then so does each shorter one, which lets a bisection find the longest.
     matching = bisect_left(candidates, True, key=lambda divider: _squeezed(body[:divider]) not in file.squeezed)
     for divider in reversed(candidates[max(0, matching - 2) : matching]):
-        search, replacement = body[:divider], body[divider + 1 :]
+        search, replacement = body[:divider], replacement_in(path, body, divider)
         for way in (file.exactly, file.loosely, file.within_lines):
             if places := way(search, replacement):
                 if len(places) > 1:

@@ -45,6 +45,8 @@ def refitted(search: Sequence[str], replacement: Sequence[str], found: Mapping[i
     """The replacement, shifted as its SEARCH had to be. `found` has the file's line for each line of the SEARCH."""
     indents = {width_of(search[n]): indent_of(line) for n, line in reversed([*found.items()]) if line.strip()}
     tabs = any("\t" in indent for indent in indents.values())
+    if list(indents) == [0] and _is_indented_already(search, replacement, width_of(indents[0])):
+        indents[width_of(indents[0])] = indents[0]
     result: list[str] = []
     for old, new in aligned(search, replacement):
         if search[old.start : old.stop] == replacement[new.start : new.stop]:
@@ -53,6 +55,17 @@ def refitted(search: Sequence[str], replacement: Sequence[str], found: Mapping[i
         near = indents | {width_of(search[n]): indent_of(found[n]) for n in reversed(old) if search[n].strip()}
         result += [_shifted(replacement[n], near, tabs) for n in new]
     return result
+
+
+def _is_indented_already(search: Sequence[str], replacement: Sequence[str], width: int) -> bool:
+    """Whether a model left out only the indentation at the very start of its SEARCH, or of both parts."""
+    lines = [line for line in replacement if line.strip()]
+    if len(search) > 1 or not lines or any(width_of(line) < width for line in lines[1:]):
+        return False
+    if width_of(lines[0]):
+        return width_of(lines[0]) == width and [line.strip() for line in lines] != [search[0].strip()]
+    opens = lines[0].partition(" #")[0].rstrip().endswith((":", "(", "[", "{", ",", "\\"))
+    return len(lines) > 1 and (width_of(lines[1]) > width if opens else width_of(lines[1]) == width)
 
 
 def _visible(line: str) -> str:
