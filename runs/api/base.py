@@ -19,7 +19,7 @@ from rest_framework.response import Response
 from rest_framework.serializers import BaseSerializer
 from rest_framework.viewsets import GenericViewSet
 
-from approvals.errors import NotFound
+from approvals.errors import Invalid, NotFound
 from approvals.ledger.actors import Actor
 from approvals.ledger.append import record
 from approvals.roles import Role, require, visible_projects
@@ -28,7 +28,7 @@ from runs.api import idempotency
 from runs.api.access import BearerToken, throttle
 from runs.api.bodies import read_body
 from runs.api.errors import error_response
-from runs.api.pages import CursorPages
+from runs.api.pages import CursorPages, PageQuery
 from runs.models import IdempotencyKey
 from runs.specs.schema import Schema
 
@@ -98,6 +98,15 @@ class Endpoint(GenericViewSet[Row]):
         if self.project_lookup is None or projects is None:
             return rows
         return rows.filter(**{f"{self.project_lookup}__in": projects})
+
+    def filter_queryset(self, queryset: QuerySet[Any]) -> QuerySet[Any]:
+        """A misspelt filter is refused: ignored, it would give every row to a caller who expects a few."""
+        if self.action in ("list", "csv"):
+            filters = DjangoFilterBackend().get_filterset_class(self, queryset)
+            known = {"project", *PageQuery.model_fields, *(filters.base_filters if filters else ())}
+            if unknown := self.request.query_params.keys() - known:
+                raise Invalid(f"{min(unknown)}: unknown parameter. This list takes {', '.join(sorted(known))}.")
+        return super().filter_queryset(queryset)
 
     def joins_to_filter(self) -> bool:
         """Whether this request chooses rows by a project whose name is in another table."""

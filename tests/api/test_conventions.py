@@ -33,6 +33,13 @@ def test_a_quiet_projects_rows_are_found_behind_a_busy_ones(world, monkeypatch):
     assert [run["id"] for run in page["results"]] + world.auditor.results(page["next"]) == [ids[5], ids[1], ids[0]]
 
 
+@pytest.mark.parametrize("path", ["approvals/?runs=7", "runs/csv/?stat=failed", "providers/?name=local"])
+def test_a_misspelt_filter_is_refused_by_name(world, path):
+    answer = world.admin.call("get", path)
+    assert error(answer) == (400, "invalid")
+    assert answer.json()["error"]["message"].startswith(path.split("?")[1].split("=")[0] + ": unknown parameter")
+
+
 def test_filters_narrow_a_list(world):
     first, second = world.rows(), world.rows(world.add_project())
     for resource in ("runs", "policies", "notifications"):
