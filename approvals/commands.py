@@ -58,6 +58,11 @@ class Command(BaseCommand):
             return super().execute(*args, **options)
         except Refusal as refusal:
             raise Error(printable(refusal), returncode=2) from refusal
+        except PermissionError as error:
+            if error.filename is None:
+                raise
+            sentence = f"You may not open {error.filename}. Check its owner and its permissions."
+            raise Error(printable(sentence), returncode=2) from error
         except UnicodeEncodeError as error:
             if error.object not in options.values():
                 raise

@@ -67,4 +67,7 @@ def _entries(file: BinaryIO, closing: list[SignedRoot]) -> Iterator[Entry]:
             continue
         closing += SignedRoot.all_in(line.decode(errors="replace"))
         if not closing or line != _CHECKPOINT % str(closing[0]).encode():
-            raise Broken(f"Event {number + 1} cannot be read: its line is not one that `audit export` writes.")
+            raise Broken(
+                f"Event {number + 1} cannot be read: its line is not one that `audit export` writes. "
+                "Give the file as it was exported, since reformatting changes what was signed."
+            )

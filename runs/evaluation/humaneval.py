@@ -2,6 +2,8 @@
 
 import ast
 import re
+import shlex
+import sys
 import warnings
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
@@ -26,7 +28,9 @@ def humaneval_tasks() -> dict[str, Task]:
     try:
         from human_eval.data import read_problems
     except ImportError:
-        raise Invalid("HumanEval is not installed. Install the extra: pip install 'autoplatform[humaneval]'") from None
+        raise Invalid(
+            f"HumanEval is not installed. Run: {shlex.quote(sys.executable)} -m pip install human-eval"
+        ) from None
     return {name: _task(problem) for name, problem in read_problems().items()}
 
 

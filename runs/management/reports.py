@@ -1,6 +1,11 @@
 """Runs and requests as a terminal shows them."""
 
+import os
+import shlex
+import shutil
+import sys
 from collections.abc import Iterator
+from pathlib import Path
 from typing import Any
 
 from approvals.errors import Conflict, NotFound
@@ -51,15 +56,36 @@ def outcome_lines(run: Run) -> Iterator[str]:
     if run.detail:
         yield run.detail
     if request := pending_request(run.id):
-        yield f"Read it:   autoplatform show {request.pk}"
-        yield f"Decide it: autoplatform approve {request.pk}   (or reject {request.pk})"
+        yield f"Read it:   {program()} show {request.pk}"
+        yield f"Decide it: {program()} approve {request.pk}   (or reject {request.pk})"
+    elif run.reason == "preflight_failed":
+        yield f"Start again with other options, or mend the cause and carry on: {program()} resume {run.id}"
     elif run.state in (Run.State.FAILED, Run.State.WAITING):
-        yield f"Carry on:  autoplatform resume {run.id} [--guidance TEXT]"
+        yield f"Carry on:  {program()} resume {run.id} [--guidance TEXT]"
     elif run.state in Run.ACTIVE and (switch := StopSwitch.objects.first()):
-        yield f"All work is stopped, by {switch.actor_name}. `autoplatform stop --lift` starts it again."
+        yield f"All work is stopped, by {switch.actor_name}. `{program()} stop --lift` starts it again."
     elif run.state == Run.State.SUCCEEDED and run.deliveries.filter(kind="branch").exists():
-        yield f"Read it:   git show {run.branch}"
-        yield f"Take it:   git merge {run.branch}"
+        yield from _branch_lines(run.project.repo, run.branch)
+
+
+def _branch_lines(repo: str, branch: str) -> Iterator[str]:
+    if Path(repo, ".git").exists():
+        git = "git" if Path(repo) == Path.cwd() else f"git -C {shlex.quote(repo)}"
+        yield f"Read it:   {git} show {branch}"
+        yield f"Take it:   {git} merge {branch}"
+    else:
+        yield f"Read it:   git fetch {shlex.quote(repo)} {branch} && git show FETCH_HEAD"
+        yield "Take it:   git merge FETCH_HEAD"
+
+
+def program() -> str:
+    """How to call this program from the folder that the user is in."""
+    script = Path(sys.executable).with_name("autoplatform")
+    if shutil.which("autoplatform") == str(script) or not script.exists():
+        return "autoplatform"
+    return shlex.quote(
+        os.path.relpath(script) if script.is_relative_to(Path.cwd()) and script.parent != Path.cwd() else str(script)
+    )
 
 
 def assessment_lines(stored: dict[str, Any]) -> Iterator[str]:

@@ -88,6 +88,8 @@ def read_plan(name: str, content: bytes) -> Plan:
 
     if len(content) > MOST_BYTES:
         raise Invalid(f"{name} is larger than {MOST_BYTES:,} bytes. Split the plan.")
+    if not content.strip():
+        raise Invalid(f"{name} is empty. A plan must be a mapping with a goal, phases or both.")
     try:
         if name.lower().endswith(".json"):
             data = json.loads(content, object_pairs_hook=unique_keys)

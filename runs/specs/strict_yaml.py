@@ -41,4 +41,11 @@ class _TextLoader(yaml.SafeLoader):
 
 
 def load_yaml(content: bytes) -> Any:
-    return yaml.load(content, _TextLoader)
+    """Raises ValueError with the place of a syntax error."""
+    try:
+        return yaml.load(content, _TextLoader)
+    except yaml.MarkedYAMLError as error:
+        mark = error.problem_mark
+        problem = ", ".join(filter(None, (error.context, error.problem)))
+        place = f" (at line {mark.line + 1}, column {mark.column + 1})" if mark else ""
+        raise ValueError(f"{problem}{place}") from None

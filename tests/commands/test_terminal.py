@@ -78,6 +78,53 @@ def test_a_detected_test_command_is_named_and_a_given_one_is_not(terminal, repo)
     assert "Detected" not in terminal("run", GOAL, *on(repo), "--force", "--test", "python -m pytest -x")
 
 
+@pytest.mark.parametrize("bare", [False, True])
+def test_the_commands_that_a_run_suggests_work_as_they_are_printed(terminal, repo, tmp_path, bare):
+    terminal.use(FIX)
+    source, folder = repo.path, tmp_path
+    if bare:
+        source, folder = tmp_path / "the origin.git", repo.path
+        repo.git("clone", "--quiet", "--bare", ".", source)
+    shown = terminal("run", GOAL, "--repo", source, "--python", PYTHON)
+    subprocess.run(" && ".join(re.findall(r"(?:Read|Take) it: +(.*)", shown)), shell=True, cwd=folder, check=True)
+    assert repo.read("calc.py") == FIXED
+
+
+def test_a_suggestion_names_the_program_by_its_path_where_it_is_not_on_the_path(terminal, repo, tmp_path):
+    terminal.use(MISS, FIX)
+    terminal.env["PATH"] = os.pathsep.join(entry for entry in os.get_exec_path() if entry != str(PROGRAM.parent))
+    shown = terminal("run", GOAL, *on(repo), "--max-attempts", 1, status=1)
+    subprocess.run(re.search(r"Carry on: +(.*) \[", shown)[1], shell=True, env=terminal.env, check=True)
+
+
+def test_a_file_that_is_no_plan_is_not_taken_for_the_words_of_a_goal(terminal, repo, tmp_path):
+    terminal.use(FIX)
+    (tmp_path / "goal.md").write_text(GOAL)
+    assert "$(cat " in terminal("run", tmp_path / "goal.md", *on(repo), status=2)
+
+
+@pytest.mark.parametrize(
+    ("text", "sentence"),
+    [
+        ("\n", "plan.yaml is empty."),
+        ("goal: Fix: all\n", "plan.yaml cannot be read: mapping values are not allowed here (at line 1, column 10)\n"),
+    ],
+)
+def test_a_broken_plan_file_is_explained(terminal, repo, tmp_path, text, sentence):
+    (tmp_path / "plan.yaml").write_text(text)
+    assert sentence in terminal("run", tmp_path / "plan.yaml", *on(repo), status=2)
+
+
+def test_a_folder_that_is_closed_to_the_user_gets_one_sentence(terminal, tmp_path):
+    (closed := tmp_path / "closed").mkdir(0)
+    # Root is let in everywhere, unless it gives up that power.
+    as_user = ["setpriv", "--bounding-set", "-dac_override,-dac_read_search"] if os.geteuid() == 0 else []
+    command = [*as_user, PROGRAM, "run", GOAL, "--repo", closed]
+    done = subprocess.run(command, env=terminal.env, capture_output=True, text=True)
+    closed.rmdir()
+    assert (done.returncode, done.stderr.count("\n")) == (2, 1) and str(closed) in done.stderr, done.stderr
+
+
 def test_a_failed_run_exits_1_and_resumes(terminal, repo):
     terminal.use(MISS + "\nThat was \x1b[2J it.", FIX)
     shown = terminal("run", GOAL, *on(repo), "--max-attempts", 1, status=1)

@@ -1,13 +1,10 @@
 import itertools
 import json
-import os
 import shlex
-import shutil
 import sys
 import tomllib
 from argparse import ArgumentParser
 from importlib.resources import files
-from pathlib import Path
 from typing import Any
 
 from django.conf import settings
@@ -20,7 +17,7 @@ from runs.actions.submit import submit
 from runs.engine.foreground import attendance
 from runs.llm.client import ProviderError
 from runs.management.following import FollowingCommand
-from runs.management.reports import outcome_lines, pending_request
+from runs.management.reports import outcome_lines, pending_request, program
 from runs.models import Artifact, Project, Provider, Run
 from runs.samples.repository import make_repository
 from runs.specs.plans import Plan
@@ -64,15 +61,15 @@ class Command(FollowingCommand):
             raise Invalid(str(error)) from None
 
     def _what_next(self, project: Project, runs: list[Run]) -> None:
-        program = _program()
+        call = program()
         self.say("\nBrowse what it did")
-        self.say(f"  {program} serve    (prints the address, and a one-time way in)")
+        self.say(f"  {call} serve    (prints the address, and a one-time way in)")
         self.say(f"  git -C {shlex.quote(project.repo)} log")
         for request in filter(None, (pending_request(run.id) for run in runs)):
-            self.say(f"Read and approve what waits\n  {program} show {request.pk}\n  {program} approve {request.pk}")
+            self.say(f"Read and approve what waits\n  {call} show {request.pk}\n  {call} approve {request.pk}")
         self.say("Try your own repository (the result is left on a new branch)")
         self.say("  export OPENAI_API_KEY=... AUTOPLATFORM_MODEL=...    (and OPENAI_BASE_URL for another server)")
-        self.say(f'  {program} run "Make the failing tests pass" --repo PATH')
+        self.say(f'  {call} run "Make the failing tests pass" --repo PATH')
 
 
 def _new_project(actor: Actor, script: dict[str, Any]) -> Project:
@@ -84,14 +81,4 @@ def _new_project(actor: Actor, script: dict[str, Any]) -> Project:
     setup = Setup(test_command="python -m pytest -q", python=sys.executable)
     return add_project(
         actor, folder.name, str(folder), setup, Policy(merge="auto", protected_paths=script["protected_paths"])
-    )
-
-
-def _program() -> str:
-    """How to call this program from the folder that the user is in."""
-    script = Path(sys.executable).with_name("autoplatform")
-    if shutil.which("autoplatform") == str(script) or not script.exists():
-        return "autoplatform"
-    return shlex.quote(
-        os.path.relpath(script) if script.is_relative_to(Path.cwd()) and script.parent != Path.cwd() else str(script)
     )

@@ -1,6 +1,7 @@
 import json
 import os
 import re
+import shlex
 import shutil
 from argparse import ArgumentParser
 from pathlib import Path
@@ -133,13 +134,18 @@ def _expanded(name: str) -> Path:
 
 def _plan(goal: str, targets: list[str]) -> Plan:
     path = _expanded(goal) if len(goal.encode(errors="replace")) < 250 and "\0" not in goal else None
-    if path and goal.lower().endswith(SUFFIXES) and (path.is_file() or not re.search(r"\s", goal)):
+    if path and goal.lower().endswith(SUFFIXES) and (os.path.isfile(path) or not re.search(r"\s", goal)):  # noqa: PTH113
         try:
             with path.open("rb") as file:
                 plan = read_plan(path.name, file.read(MOST_BYTES + 1))
         except OSError as error:
             raise Invalid(f"The plan file {goal} cannot be read: {error.strerror}.") from None
         return plan.model_copy(update={"target_tests": [*plan.target_tests, *targets]})
+    if path and path.suffix and os.path.isfile(path):  # noqa: PTH113  (pathlib's raises in a folder that is closed)
+        raise Invalid(
+            f"{goal} is a file, but a plan's name ends in {', '.join(SUFFIXES)}. "
+            f'To make its text the goal, give "$(cat {shlex.quote(str(path))})".'
+        )
     return Plan.parse({"goal": goal, "target_tests": targets})
 
 

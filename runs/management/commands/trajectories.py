@@ -35,7 +35,8 @@ class Command(commands.Command):
         if not choice.qs.exists():
             raise Invalid("No trajectory matches. Each phase that ends becomes one; check the filters.")
         if export:
-            return commands.save(export, buffer.export(actor, choice.qs, form))
+            commands.save(export, buffer.export(actor, choice.qs, form))
+            return self.stderr.write(commands.printable(f"Wrote {export}."), str)
         for group, rates in buffer.success_rates(choice.qs).items():
             cells = [(*rate, f"{rate.succeeded / rate.trajectories:.0%}") for rate in rates]
             self.table([group.replace("_", " ").capitalize(), "Trajectories", "Succeeded", "Rate"], cells)
