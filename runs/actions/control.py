@@ -112,18 +112,35 @@ def _under_newest_policy(run: Run, actor: Actor) -> Run:
 
 
 def _ask_for_budget(run: Run, actor: Actor, resumption: Resumption) -> None:
-    reasons = []
-    for name in resumption.caps():
+    """A new cap holds for the run, and for the phases that ran out under one of their own, where it is higher."""
+    spent = list(run.phases.filter(reason="budget_exhausted").order_by("id"))
+    reasons, caps = [], {}
+    phase_caps: dict[str, dict[str, str]] = {}
+    for name, value in resumption.caps().items():
         old, new = getattr(run.policy, name), getattr(resumption, name)
-        if not raised(old, new):
+        if raised(old, new):
+            caps[name] = value
+            reasons.append(f"{actor.name} asks to raise the {name} from {old:,} to {new:,}.")
+        if keys := [phase.key for phase in spent if raised(getattr(phase.spec, name), new)]:
+            phase_caps |= {key: phase_caps.get(key, {}) | {name: value} for key in keys}
+            reasons.append(f"{actor.name} asks to raise the {name} to {new:,} for each of: {', '.join(keys)}.")
+        elif name not in caps:
             raise Invalid(f"{name}: {new} is not more than the run has already.")
-        reasons.append(f"{actor.name} asks to raise the {name} from {old:,} to {new:,}.")
-    facts = facts_for(run, "raise_budget", caps=resumption.caps(), resumption=run.resumptions)
+    facts = facts_for(run, "raise_budget", caps=caps, phase_caps=phase_caps, resumption=run.resumptions)
     lifecycle.ask(
         run,
         Ask("budget", f"Larger budget: {run.title}", reasons, facts, {"guidance": resumption.guidance or ""}),
         actor,
     )
+
+
+def grant_budget(run: Run, actor: Actor, request: ApprovalRequest) -> None:
+    change = request.facts["change"]
+    for phase in run.phases.filter(key__in=change["phase_caps"]):
+        phase.spec_values |= change["phase_caps"][phase.key]
+        phase.save(update_fields=["spec_values"])
+    policy = run.overrides.get("policy", {}) | change["caps"]
+    carry_on(run, actor, request.details["guidance"], overrides=run.overrides | {"policy": policy}, warned=[])
 
 
 def carry_on(run: Run, actor: Actor, guidance: str, **fields: Any) -> None:

@@ -3,7 +3,7 @@
 from approvals import requests
 from approvals.ledger.actors import Actor
 from approvals.models import ApprovalRequest
-from runs.actions.control import carry_on, find_run
+from runs.actions.control import carry_on, find_run, grant_budget
 from runs.actions.projects import settle_policy
 from runs.learning import hooks as learning
 from runs.models import Run
@@ -34,8 +34,7 @@ def settle(request: ApprovalRequest, actor: Actor) -> None:
     elif request.state == "changes_requested" or request.kind == "handover":
         carry_on(run, actor, comment)
     elif request.kind == "budget":
-        policy = run.overrides.get("policy", {}) | request.facts["change"]["caps"]
-        carry_on(run, actor, request.details["guidance"], overrides=run.overrides | {"policy": policy}, warned=[])
+        grant_budget(run, actor, request)
     else:
         lifecycle.wake(run, "approved", actor)
     return None

@@ -19,7 +19,7 @@ from sandbox.services import ServiceError
 ADVICE = {
     "attempts_exhausted": "Resume it with guidance, name a stronger builder, or split the goal.",
     "stuck": "The builder repeats itself. Resume it with guidance, or name a stronger builder.",
-    "budget_exhausted": "Resume it with a larger budget (phase and monthly caps are in the policy), or split the goal.",
+    "budget_exhausted": "Resume it with a larger budget, raise the policy's phase or monthly cap, or split the goal.",
     "failure_rate": "Mend the common cause, then resume it.",
     "provider_error": "Resume it once the provider works.",
 }

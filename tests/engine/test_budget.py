@@ -38,6 +38,15 @@ def test_the_token_cap_holds_with_calls_in_flight_and_a_larger_one_needs_approva
     assert platform.decide(run).state == "succeeded"
 
 
+def test_a_phases_own_cap_is_raised_by_approval_and_the_runs_is_not_lowered(platform, repo):
+    run = platform.build(repo, platform.model(FIX), phases=[{"key": "small", "goal": "Mend calc.py.", "token_cap": 50}])
+    assert run.reason == "budget_exhausted"
+    resume(platform.submitter, run.id, Resumption(token_cap=20_000))
+    assert platform.pending(run).reasons == ["the-submitter asks to raise the token_cap to 20,000 for each of: small."]
+    run = platform.decide(run)
+    assert (run.state, run.policy.token_cap) == ("succeeded", 150_000)
+
+
 def test_each_try_that_may_have_been_billed_counts_against_the_cap(platform, repo):
     broken = Raw(200, '{"choices": [{"mess')
     run = platform.build(repo, platform.model(broken, FIX), merge="never")
