@@ -64,8 +64,10 @@ def outcome_lines(run: Run) -> Iterator[str]:
         yield f"Carry on:  {program()} resume {run.id} [--guidance TEXT]"
     elif run.state in Run.ACTIVE and (switch := StopSwitch.objects.first()):
         yield f"All work is stopped, by {switch.actor_name}. `{program()} stop --lift` starts it again."
-    elif run.state == Run.State.SUCCEEDED and run.deliveries.filter(kind="branch").exists():
-        yield from _branch_lines(run.project.repo, run.branch)
+    elif run.state == Run.State.SUCCEEDED:
+        kinds = set(run.deliveries.filter(state="done").values_list("kind", flat=True))
+        if "branch" in kinds and "merge" not in kinds:  # a pull request has both
+            yield from _branch_lines(run.project.repo, run.branch)
 
 
 def _branch_lines(repo: str, branch: str) -> Iterator[str]:
