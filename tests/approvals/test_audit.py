@@ -100,7 +100,7 @@ def test_a_history_rewritten_by_the_keys_holder_is_found_by_an_earlier_checkpoin
     add_events(5, "forged")
     checkpoint()
     log = tmp_path / "git.log"
-    log.write_text(f"Fix it\r\n\r\n    Autoplatform-Checkpoint: {history}\r\n")
+    log.write_text(f"Fix it\r\n\r\n    Ledger-Checkpoint: {history}\r\n")
     assert command("audit", "verify")[0] == 0
     for given in (history, log):
         status, said = command("audit", "verify", "--checkpoint", given)
