@@ -84,6 +84,12 @@ def test_a_function_that_is_left_out_goes_only_if_that_was_asked(attempt, goal, 
 
 
 def test_a_reply_that_only_leaves_a_function_out_is_told_how_to_remove_it(attempt):
-    files = {"calc.py": FIXED + COUNT}
+    files = {"calc.py": FIXED + COUNT + "\n\ndef first(prices):\n    return prices[0]\n"}
     assert '"Remove count."' in attempt(files, FIX).feedback
-    assert attempt(files, "Remove count.\n" + FIX).texts == {"calc.py": FIXED}
+    assert attempt(files, "Remove count and first.\n" + FIX).texts == {"calc.py": FIXED}
+
+
+def test_a_function_quoted_for_context_does_not_replace_its_file(attempt):
+    files = CALC | {"sums.py": FIXED + COUNT}
+    assert attempt(files, whole("sums.py", FIXED) + FIX).texts == {"calc.py": FIXED}
+    assert attempt(files, whole("sums.py", FIXED) + whole("tally.py", COUNT)).texts["sums.py"] == FIXED

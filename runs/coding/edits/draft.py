@@ -1,11 +1,12 @@
 """Applies a reply's edits, all or none, to copies of the files."""
 
-from collections.abc import Callable, Collection, Mapping, Sequence
+import re
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import PurePosixPath
 
 from runs.coding.context.excerpts import GAP
-from runs.coding.edits.forms import Block, Delete, EditError, Replace
+from runs.coding.edits.forms import Block, Delete, Edit, EditError, Replace
 from runs.coding.edits.fragments import Overlap
 from runs.coding.edits.search import dividers, mismatch, replacement_in, search_and_replace
 from runs.coding.edits.source import Source
@@ -32,15 +33,13 @@ class Draft:
     # By file, the definitions that stay although a block left them out.
     kept: dict[str, list[str]] = field(default_factory=dict)
 
-    def patch(self, edits: Sequence[Replace | Block | Delete]) -> list[Change]:
+    def patch(self, edits: Sequence[Edit]) -> list[Change]:
         """The change against the base; empty if the reply holds no edit. Raises EditError with what is wrong."""
         guesses = [edit for edit in edits if isinstance(edit, Block) and not edit.named]
         problems: list[str] = []
-        last = {edit.path: edit for edit in edits}
-        for edit in edits:
+        for edit in self._without_quotations(edits):
             try:
-                if edit is last[edit.path] or not self._quotes(edit):
-                    self._apply(edit)
+                self._apply(edit)
             except EditError as error:
                 problems.append(str(error))
             if len(problems) == _PROBLEMS_TOLD:
@@ -69,11 +68,26 @@ class Draft:
                     f'the reply has a line such as "Remove {names[0]}."'
                 )
 
-    def _quotes(self, edit: Replace | Block | Delete) -> bool:
-        source = None if self.is_hidden(edit.path) else self._stored(self.tree, edit.path)
-        return isinstance(edit, Block) and source is not None and Overlap.of(source, edit.lines).is_quotation()
+    def _without_quotations(self, edits: Sequence[Edit]) -> Iterator[Edit]:
+        """Part of a file, unchanged, may be all that is to stay. Beside real edits it is more likely context."""
+        quotations = [self._quotation(edit) for edit in edits]
+        real = [edit for edit, quotation in zip(edits, quotations, strict=True) if not quotation]
+        said = set(re.findall(r"\w+", f"{self.intent} {real}")) if len(real) < len(edits) else set()
+        last = {edit.path: edit for edit in edits}
+        for edit, quotation in zip(edits, quotations, strict=True):
+            if not quotation:
+                yield edit
+            elif edit is last[edit.path]:
+                lost = quotation.left_out()
+                if not (real and lost and said.isdisjoint(lost)):
+                    yield edit
 
-    def _apply(self, edit: Replace | Block | Delete) -> None:
+    def _quotation(self, edit: Edit) -> Overlap | None:
+        source = None if self.is_hidden(edit.path) else self._stored(self.tree, edit.path)
+        overlap = Overlap.of(source, edit.lines) if source and isinstance(edit, Block) and edit.named else None
+        return overlap if overlap and overlap.is_quotation() else None
+
+    def _apply(self, edit: Edit) -> None:
         if edit.path and self.is_hidden(edit.path):
             raise EditError(f"{edit.path} is reserved for hidden tests. Leave it alone.")
         if isinstance(edit, Replace):

@@ -31,9 +31,12 @@ class Delete:
     path: str
 
 
+Edit = Replace | Block | Delete
+
+
 @dataclass
 class Reply:
-    edits: list[Replace | Block | Delete] = field(default_factory=list)
+    edits: list[Edit] = field(default_factory=list)
     reads: list[str] = field(default_factory=list)
     finds: list[str] = field(default_factory=list)
     handover: str = ""
