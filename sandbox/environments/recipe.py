@@ -11,7 +11,7 @@ from itertools import chain
 from typing import Any
 
 from sandbox.backends.protocol import SandboxError
-from sandbox.environments import poetry
+from sandbox.environments import pipfile, poetry, tox
 from sandbox.git.tree import FOLDER, Tree
 
 # Names of extras, groups and requirements files.
@@ -21,7 +21,7 @@ _ALWAYS = ("", "base", "common", "main")
 
 _LOCKS = ("uv.lock", "poetry.lock", "pdm.lock")
 _MANIFESTS = (
-    *("pyproject.toml", "setup.py", "setup.cfg", "uv.toml", *_LOCKS),
+    *("pyproject.toml", "setup.py", "setup.cfg", "uv.toml", "tox.ini", "Pipfile", *_LOCKS),
     *("package.json", "package-lock.json", "npm-shrinkwrap.json", ".npmrc"),
 )
 _NATIVE_SOURCES = (".c", ".cc", ".cpp", ".h", ".hpp", ".pyx", ".pxd", ".rs", "Cargo.toml", "Cargo.lock")
@@ -86,6 +86,7 @@ class Recipe:
             self.project.get("dependencies", ()),
             (line for table in tables for name in names for line in table.get(name, ())),
             self._listed(names),
+            self._listed_elsewhere(names),
             (line for path in self._requirements_files(names) for line in self._text(path).splitlines()),
         )
         wanted = {str(line).partition("#")[0].strip() for line in lines} - {""}
@@ -115,7 +116,7 @@ class Recipe:
             arguments.append(f"--editable=.[{','.join(names)}]")
         elif self.project:
             arguments += ["--requirements=pyproject.toml", *(f"--extra={name}" for name in extras)]
-        return [*arguments, "--", *self._listed(names), "pytest"]
+        return [*arguments, "--", *self._listed(names), *self._listed_elsewhere(names), "pytest"]
 
     def locked_versions(self) -> list[str]:
         """The lock file's pins of packages from an index, where it has one version for all platforms."""
@@ -167,6 +168,17 @@ class Recipe:
         if "dev" in names:
             yield from poetry.requirements(self._table("tool", "poetry", "dev-dependencies"))
             yield from self._table("tool", "uv").get("dev-dependencies", ())
+
+    def _listed_elsewhere(self, names: Sequence[str]) -> Iterator[str]:
+        """Pipfile and tox.ini, where the usual lists are missing. Beside those they are often stale."""
+        plain, every = self._requirements_files(()), (*TEST, *DEVELOPMENT)
+        if not (plain or self.project.get("dependencies") or self._poetry):
+            yield from pipfile.requirements(self._toml("Pipfile"), "packages")
+        named = {*self._table("project", "optional-dependencies"), *self._table("dependency-groups")}
+        has_own = named.intersection(every) or self._requirements_files(every) != plain or any(self._listed(every))
+        if "dev" in names and not has_own:
+            yield from pipfile.requirements(self._toml("Pipfile"), "dev-packages")
+            yield from tox.requirements(self._text("tox.ini"))
 
     def _table(self, *keys: str) -> dict[str, Any]:
         table = self._pyproject

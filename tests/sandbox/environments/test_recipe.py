@@ -37,6 +37,31 @@ def test_test_and_dev_lists_are_taken_and_others_left(make_tree):
     assert arguments == [*(f"--requirements={path}" for path in taken), "--", "pytest"]
 
 
+TOX = "[testenv]\ndeps =\n    freezegun>=1  # clocks\n    py38: mock\n    -r{toxinidir}/a.txt\n"
+TOX += "[testenv:docs]\ndeps = sphinx"
+PIPFILE = """[packages]
+six = "*"
+mine = {path = ".", editable = true}
+[dev-packages]
+colorama = {version = "==0.4", sys_platform = "== 'win32'"}"""
+
+
+@pytest.mark.parametrize(
+    ("files", "listed"),
+    [
+        ({"tox.ini": TOX}, ["freezegun>=1"]),
+        ({"Pipfile": PIPFILE}, ["six", "colorama==0.4 ; (sys_platform == 'win32')"]),
+        ({"tox.ini": TOX, "Pipfile": PIPFILE, "requirements.txt": "", "requirements-dev.txt": ""}, []),
+        ({"tox.ini": "deps = no section"}, []),
+    ],
+)
+def test_tox_and_pipenv_stand_in_for_the_usual_lists(make_tree, files, listed):
+    recipe = Recipe(make_tree(files))
+    arguments = recipe.install_arguments((*TEST, *DEVELOPMENT), with_project=False)
+    assert arguments[arguments.index("--") + 1 :] == [*listed, "pytest"]
+    assert recipe.needs_index is bool(listed)
+
+
 def test_inputs_follow_included_files_and_the_setup_script_but_not_the_code(make_tree):
     files = {"requirements.txt": "-r pins/a.txt", "pins/a.txt": "-c b.txt\n-r a.txt", "pins/b.txt": "", "go.sh": ""}
     tree = make_tree(files | {"calc.py": ""})
