@@ -45,6 +45,9 @@ _ASSIGNMENT = re.compile(
 )
 # A constant of this name holds a password, however weak.
 _PASSWORD_CONSTANT = re.compile(r"""PASSWORD ?= ?["']([^\s"'\\]{6,200}+)["']""")
+# A constant called only KEY, or SOME_KEY, more often names a field, so only a long run of hex digits counts.
+_HEX_KEY = re.compile(r"""\b(\w{0,60}+)(?<=KEY)(?:: ?\w+)? ?= ?b?["']([0-9a-fA-F]{32,500}+)["']""")
+_NOT_SECRET_KEY = re.compile(r"PUB|VERIF|CACHE|GPG|PGP|(?:^|_)(?:SITE|PRIMARY|SORT|LOCK|IDEMPOTENCY)_")
 _KEY_BLOCK = re.compile(r"-----BEGIN [A-Z0-9 ]{0,20}PRIVATE KEY[A-Z ]{0,10}-----((?:(?!-----).){0,16000}+)", re.DOTALL)
 # Key material after a line break (real or escaped), a quote or a diff's sign, up to the next one.
 _KEY_LINE = re.compile(r"(?:\\n|[\s\"'])[+-]?+([A-Za-z0-9+/=]{16,}+)(?=[\r\n\"'\\]| ?$| [A-Za-z0-9+/]{16})")
@@ -129,7 +132,9 @@ def unmask(text: str, originals: Iterable[str]) -> str:
 
 def _spans(text: str) -> Iterator[_Span]:
     reached = 0
-    for span in sorted([*_by_shape(text), *_by_context(text)], key=lambda span: (span.start, -span.end)):
+    for span in sorted(
+        [*_by_shape(text), *_by_protocol(text), *_by_name(text)], key=lambda span: (span.start, -span.end)
+    ):
         if span.start >= reached:
             reached = span.end
             yield span
@@ -148,7 +153,7 @@ def _by_shape(text: str) -> Iterator[_Span]:
                 yield _Span(*line.span(1), "private key")
 
 
-def _by_context(text: str) -> Iterator[_Span]:
+def _by_protocol(text: str) -> Iterator[_Span]:
     for header in _BASIC.finditer(text):
         whole_groups = header[1][: len(header[1]) // 4 * 4]
         if re.fullmatch(rb"[!-9;-~]+:(?=.*\d)[!-~]{6,}", base64.b64decode(whole_groups)):
@@ -160,9 +165,15 @@ def _by_context(text: str) -> Iterator[_Span]:
         password = unquote(url[2])
         if password != url[1] and len(password) >= 6 and password.isascii() and not _made_up(password):
             yield _Span(*url.span(2), "password in a URL")
+
+
+def _by_name(text: str) -> Iterator[_Span]:
     for constant in _PASSWORD_CONSTANT.finditer(text):
         if not (_made_up(constant[1]) or _CODE.fullmatch(constant[1]) or "passw" in constant[1].lower()):
             yield _Span(*constant.span(1), "password or key")
+    for constant in _HEX_KEY.finditer(text) if "KEY" in text else ():
+        if _random(constant[2]) and not (_NOT_SECRET_KEY.search(constant[1]) or _DUMMY.search(constant[1])):
+            yield _Span(*constant.span(2), "password or key")
     for assignment in _ASSIGNMENT.finditer(text):
         if _assigns_secret(assignment):
             yield _Span(*assignment.span("quoted" if assignment["quoted"] else "bare"), "password or key")

@@ -23,6 +23,8 @@ BASE = {
         "import shop.nowhere",
         "from .cart import save",
         "from shop.cart import load, save",
+        "from . import cart, missing",
+        "from shop import missing",
         "import cart",
         "import numpy",
     ],
@@ -55,6 +57,14 @@ def test_an_import_that_resolves_or_is_optional_passes(refused, path, code):
 def test_the_patch_may_provide_or_declare_what_it_imports(refused):
     assert refused({"a.py": "import b.c\n", "b/c.py": ""}, BASE) == ""
     assert refused({"a.py": "import PIL\n", "requirements.txt": "Pillow>=10\n"}, BASE) == ""
+
+
+def test_a_package_provides_its_own_names_and_its_modules(refused):
+    init = "src/shop/__init__.py"
+    assert "imports missing" in refused({init: "from . import missing\n"}, BASE)
+    assert refused({init: "from . import cart, new\nVAT = 2\n", "src/shop/new.py": "from . import VAT\n"}, BASE) == ""
+    compiled = BASE | {"setup.py": "Extension('shop._fast')\n"}
+    assert refused({init: "from . import _fast, _version\n"}, compiled) == ""
 
 
 def test_a_module_that_the_patch_deletes_cannot_be_imported(refused):

@@ -64,6 +64,11 @@ def test_ordinary_names_renames_and_layouts_pass(refused, before, after):
     assert refused(after, before) == ""
 
 
+def test_a_package_may_replace_a_module_but_not_hide_it(refused):
+    assert "in place of calc.py" in refused({"calc/__init__.py": "X = 2\n"})
+    assert refused({"calc.py": None, "calc/__init__.py": "X = 2\n"}) == ""
+
+
 def test_new_files_may_not_clash_with_each_other(refused):
     assert "one name" in refused({"a.txt": "1", "A.txt": "2"})
     assert "is a file" in refused({"a": "1", "a/b": "2"})

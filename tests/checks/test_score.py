@@ -52,6 +52,7 @@ def test_an_added_flaw_costs_points_and_cannot_be_silenced(scored, files, total,
     ("before", "after"),
     [
         ({}, {"a.py": branchy(19)}),
+        ({}, {"a.py": "from xml.etree.ElementTree import parse\nTREE = parse(input())\n"}),
         ({"a.py": branchy(25)}, {"a.py": branchy(30)}),
         ({"a.py": branchy(25)}, {"a.py": branchy(25).replace("def f", "def g")}),
         ({"a.py": OLD}, {"a.py": "X = 1\n" + OLD.replace("data", "blob")}),

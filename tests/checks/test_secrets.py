@@ -36,6 +36,11 @@ def test_a_secret_is_masked_in_place_and_can_be_restored(text):
     assert unmask(masked, [text]) == text
 
 
+@pytest.mark.parametrize(("name", "is_secret"), [("KEY", True), ("MAPS_KEY", True), ("PUBLIC_KEY", False)])
+def test_a_key_of_hex_digits_is_a_secret_unless_it_is_named_as_public(name, is_secret):
+    assert bool(find_secrets(f"{name} = '{'9f86d081884c7d65' + '9a2feaa0c55ad015'}'")) is is_secret
+
+
 @pytest.mark.parametrize(
     "text", ["DB_PASSWORD=Summer2024day", "password = 'Tr0ub4dor&3'", "Basic Ym9iOlRyMHViNGRvcjM="]
 )

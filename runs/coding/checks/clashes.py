@@ -30,6 +30,15 @@ def clashing_paths(submission: Submission) -> Iterator[str]:
         yield from _case_clashes(submission, folder, names)
 
 
+def hidden_modules(submission: Submission) -> Iterator[str]:
+    """Python takes calc/__init__.py in place of calc.py, which would stay behind as a dead twin."""
+    for file in submission.written:
+        stem = file.path.removesuffix(".py").removesuffix("/__init__")
+        module, package = f"{stem}.py", f"{stem}/__init__.py"
+        if file.is_new and file.is_python_code and submission.mode(module) and submission.mode(package):
+            yield f"{package} would be imported in place of {module}. Keep one of them, and delete the other."
+
+
 def _stays_a_file(submission: Submission, path: str) -> bool:
     if change := submission.changes.get(path):
         return change.after is not None and change.mode != LINK

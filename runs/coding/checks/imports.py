@@ -39,20 +39,41 @@ def missing_imports(submission: Submission) -> Iterator[str]:
 
 
 def _missing_names(submission: Submission, file: ChangedFile) -> Iterator[str]:
-    """Names that are newly taken from one of the repository's plain modules, in which they appear nowhere."""
+    """Names that are newly taken from one of the repository's modules or packages, in which they appear nowhere."""
     for node, around in statements(file.after.module):
-        if not (isinstance(node, ast.ImportFrom) and node.module) or _is_guarded(around):
+        if not isinstance(node, ast.ImportFrom) or _is_guarded(around):
             continue
-        if not node.level and node.module.partition(".")[0] in submission.modules:
+        if not (path := _source_of(submission, file, node)):
             continue
-        places = {posixpath.join(root, node.module.replace(".", "/")) for root in _roots(submission, file, node.level)}
-        paths = [path for place in places for path in (place, f"{place}.py") if submission.mode(path)]
-        if len(paths) != 1 or not paths[0].endswith(".py") or submission.mode(paths[0]) == LINK:
-            continue
-        text = Version(paths[0], submission.read(paths[0]) or b"").text
-        for alias in node.names if not _MAKES_NAMES.search(text) else ():
-            if alias.name.isidentifier() and not any(alias.name in known for known in (text, file.before.text)):
-                yield f"{file.path}:{node.lineno} imports {alias.name}, which {paths[0]} does not define."
+        # A package's __init__.py that imports from itself does not thereby define the name.
+        text = Version(path, submission.read(path) or b"").text
+        text = text.replace(ast.get_source_segment(text, node) or "", "", 1) if path == file.path else text
+        for name in (alias.name for alias in node.names) if not _MAKES_NAMES.search(text) else ():
+            if name.isidentifier() and not (
+                name in text or name in file.before.text or _is_submodule(submission, path, name)
+            ):
+                yield f"{file.path}:{node.lineno} imports {name}, which {path} does not define."
+
+
+def _source_of(submission: Submission, file: ChangedFile, node: ast.ImportFrom) -> str:
+    """The one plain file of the repository's that the statement imports from, if there is one."""
+    module = node.module or ""
+    if not node.level and module.partition(".")[0] in submission.modules:
+        return ""
+    places = {posixpath.join(root, *filter(None, module.split("."))) for root in _roots(submission, file, node.level)}
+    files = [f"{place}.py" for place in places if module and submission.mode(f"{place}.py")]
+    files += [posixpath.join(place, "__init__.py") for place in places if not place or submission.mode(place)]
+    return files[0] if len(files) == 1 and submission.mode(files[0]) not in (None, LINK) else ""
+
+
+def _is_submodule(submission: Submission, path: str, name: str) -> bool:
+    folder, _, file = path.rpartition("/")
+    if file != "__init__.py":
+        return False
+    if _holds(submission, folder, [name]) or _GENERATED.fullmatch(name) or name.startswith("__"):
+        return True
+    # A compiled extension has no file of its name, but the build or other modules speak of it.
+    return bool(submission.base.grep([rf"(\.|import .*\b){name}\b"], regex=True, paths=["*.py", "*.toml"]))
 
 
 def _roots(submission: Submission, file: ChangedFile, level: int) -> list[str]:

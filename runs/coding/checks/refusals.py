@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable
 
 from runs.coding.checks.claims import unkept_claims
-from runs.coding.checks.clashes import clashing_paths
+from runs.coding.checks.clashes import clashing_paths, hidden_modules
 from runs.coding.checks.copies import near_copies
 from runs.coding.checks.imports import missing_imports
 from runs.coding.checks.leaks import leaked_secrets
@@ -32,6 +32,7 @@ STAGES: list[list[Check]] = [
         out_of_scope,
         unsafe_links,
         clashing_paths,
+        hidden_modules,
         doubled_roots,
     ],
     [

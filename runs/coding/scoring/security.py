@@ -14,8 +14,8 @@ from runs.coding.scoring.findings import Flaw, Locator, added_flaws
 
 # Raised by any assert, by the mere import of a module, or by any string near the word "password".
 _NOISE = ("B101", "B105", "B106", "B107", "B403", "B404", "B603", "B607")
-# Any call of urlopen: no rewrite would satisfy it.
-_ONLY_REMARKS = ("B310",)
+# Any call of urlopen or of the standard XML parsers: only a new dependency would satisfy these.
+_ONLY_REMARKS = ("B310", "B313", "B314", "B315", "B316", "B317", "B318", "B319")
 # Tests pickle, hash and eval their own data. Handing a computed string to a shell counts there too.
 _IN_TESTS = ("B602", "B605")
 
