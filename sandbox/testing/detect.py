@@ -25,8 +25,8 @@ def detect_test_command(tree: Tree) -> str:
         return "python manage.py test"
     if any(path in tree for path in _PYTHON_PROJECT):
         return PYTEST
-    if script := _npm_test_script(tree):
-        return script if re.fullmatch(r"node --test( [^&|;]*)?", script) else "npm test"
+    if _npm_script(tree, "test"):
+        return without_npm(tree, "npm test")
     if command := next((command for path, command in _OTHER_RUNNERS.items() if path in tree), None):
         return command
     if any(name.endswith(".py") for folder in ("", "tests", "test") for name in tree.children(folder)):
@@ -34,6 +34,14 @@ def detect_test_command(tree: Tree) -> str:
     if re.search(rb"^test\s*:", tree.read("Makefile") or b"", re.MULTILINE):
         return "make test"
     return "node --test" if "package.json" in tree else PYTEST
+
+
+def without_npm(tree: Tree, command: str) -> str:
+    """Where npm would only start Node's own runner, that call itself: it can be asked for a result for each test."""
+    if not re.fullmatch(r"npm (run )?test( --silent)?", command.strip()):
+        return command
+    script, has_hooks = _npm_script(tree, "test"), _npm_script(tree, "pretest") or _npm_script(tree, "posttest")
+    return script if re.fullmatch(r"node --test( [^&|;]*)?", script) and not has_hooks else command
 
 
 def import_roots(tree: Tree, installed: Collection[str]) -> list[str]:
@@ -65,9 +73,9 @@ def _declared_roots(tree: Tree) -> list[str]:
     return [folder.removeprefix("./").rstrip("/") for folder in folders if isinstance(folder, str)]
 
 
-def _npm_test_script(tree: Tree) -> str:
+def _npm_script(tree: Tree, name: str) -> str:
     try:
-        script = _at(json.loads(tree.read("package.json") or b"{}"), "scripts", "test")
+        script = _at(json.loads(tree.read("package.json") or b"{}"), "scripts", name)
     except ValueError:
         return ""
     return script if isinstance(script, str) and "no test specified" not in script else ""

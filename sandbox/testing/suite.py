@@ -9,7 +9,7 @@ from pathlib import Path
 from sandbox.backends.protocol import Job, Limits
 from sandbox.environments.environment import Environment
 from sandbox.git.tree import Tree
-from sandbox.testing.detect import import_roots
+from sandbox.testing.detect import import_roots, without_npm
 from sandbox.workspace import scratch_of
 
 INSIDE = Path(__file__).resolve().with_name("inside")
@@ -50,7 +50,7 @@ class Suite:
             "AUTOPLATFORM_IMPORTS": ":".join(roots),
             "AUTOPLATFORM_JUNIT": str(scratch / JUNIT),
         }
-        command = self.command
+        command = without_npm(tree, self.command)
         if "--test-reporter" not in command:
             command = re.sub(r"\bnode --test(?= |$)", lambda call: call[0] + _NODE_REPORTERS, command)
         return Job(

@@ -38,7 +38,7 @@ class Bench:
         return self.mirror.empty_tree().with_files(encoded(files))
 
     def tester(self, command=PYTEST, variables=(), backend="auto", all_packages=False, **options):
-        if command.startswith("node") and not shutil.which("node"):
+        if command.startswith(("node", "npm")) and not shutil.which("node"):
             pytest.skip("Node is not installed.")
         # The platform's own pytest plugins would only slow these runs down.
         variables = {"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1", **dict(variables)}

@@ -62,6 +62,22 @@ def test_old_failures_and_names_that_vary_are_not_blamed(bench):
     assert is_clean(evidence) and evidence.old_failures == ["test_other.py::test_old"]
 
 
+OPTIONAL = "import pytest\nfrom shapes import area\npytest.importorskip('not_installed')\ndef test_it(): assert 0\n"
+
+
+def test_a_target_that_loads_and_then_only_skips_goes_to_a_person_if_others_are_proven(bench):
+    evidence = bench.prove({"test_shapes.py": TESTS, "test_optional.py": OPTIONAL}, FIX)
+    assert (evidence.verdict, evidence.fixed, evidence.still_failing) == ("proven", ["test_shapes.py"], [])
+    assert "test_optional.py loads now, but runs no test" in evidence.concerns[0]
+    assert bench.prove({"test_optional.py": OPTIONAL}, FIX).verdict == "failed"
+
+
+def test_a_target_whose_name_varies_goes_to_a_person(bench):
+    varying = TESTS + "import os, pytest\n@pytest.mark.parametrize('id', [os.urandom(8).hex()])\n"
+    evidence = bench.prove(SHAPES | {"test_shapes.py": varying + "def test_id(id): test_room()\n"}, FIX)
+    assert evidence.verdict == "proven" and "only under another name" in evidence.concerns[0]
+
+
 def test_a_flaky_test_is_reported_and_not_blamed(bench, monkeypatch):
     # It fails once, at its first try in the patch's first run.
     flaky = "import os\ndef test_flaky(): assert not os.environ.pop('UNLUCKY', '')\n"

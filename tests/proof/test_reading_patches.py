@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from runs.coding.proof.alterations import alters
+from runs.coding.proof.alterations import alters, alters_tests_within, weakens
 from runs.coding.proof.evidence import Timing
 from runs.coding.proof.keyed import keyed_answers
 from runs.coding.proof.layout import is_test_path
@@ -13,7 +13,7 @@ from runs.coding.proof.timing import _confirmed
 from runs.coding.proof.touched import sort_patch
 from sandbox.git.tree import Change
 from sandbox.testing.junit import read_junit
-from sandbox.testing.report import Report
+from sandbox.testing.report import Case, Failure, Report
 from sandbox.testing.tracebacks import failure_in
 
 STUB = "def f(x):\n    raise NotImplementedError\n"
@@ -45,6 +45,15 @@ def change(path, before, after):
         ),
         (STUB, "def f(x): return 'Hello, stranger' if x == '' else 'Hello, ' + x", "f('') == 'Hello, stranger'"),
         (STUB, "def f(x): return '1 file' if x == 1 else f'{x} files'", "f(1) == '1 file'"),
+        (STUB, "def f(x): return 1 if x in (1, 2) else f(x - 1) + f(x - 2)", "f(2) == 1 and f(10) == 55"),
+        ("def f(x): return x[0]", "def f(x):\n if not x: return 2\n return x[0]", "f([]) == 2"),
+        ("", "def health(request): return {'status': 'ok'}", "get('/') == {'status': 'ok'}"),
+        (
+            "class A:\n def f(self, x): return x",
+            "class A:\n def f(self, x): return x\nclass B:\n def f(self, x): return 5",
+            "B().f(3) == 5",
+        ),
+        (STUB, "def f(x):\n match x:\n  case 4: return 'a'\n  case 5: return 'b'\n  case 6: return 'c'", "f(4) == 'a'"),
         ("def f(): return 80", "def f(): return 8080", "f() == 8080"),
     ],
 )
@@ -114,6 +123,46 @@ def test_only_the_parts_of_a_file_that_bear_on_tests_are_configuration(bench):
         "check.sh",
         "pyproject.toml",
     ]
+
+
+@pytest.mark.parametrize(
+    ("path", "text", "is_code"),
+    [("ab_test.py", "X = 1", True), ("base_test.py", "assert X", False), ("tests/api_spec.py", "X = 1", False)],
+)
+def test_a_module_may_only_be_named_like_a_test(bench, path, text, is_code):
+    base, candidate = bench.tree({path: text}), bench.tree({path: text + "0"})
+    assert bool(sort_patch(base, candidate, Report(runner="pytest"), "", bench.environment).source) is is_code
+
+
+@pytest.mark.parametrize(
+    ("body", "weakened"),
+    [("assert x > 0\n return x", False), ("assert x > 0", True), ("assert g(x) > 0\n return x", True)],
+)
+def test_code_may_mend_its_precondition_but_a_helper_not_its_check(body, weakened):
+    old = f"def f(x):\n {body}\n"
+    assert weakens(change("lib.py", old, old.replace(">", ">=")), {"f"}) is weakened
+
+
+def test_tests_under_any_name_may_not_be_given_another_subject():
+    tests = "from lib import f\ndef test_f(): assert f(1) == 2\n"
+    assert alters_tests_within(change("checks.py", tests, tests + "def f(x): return x + 1\n"))
+    assert alters_tests_within(change("checks.py", *(f"N = {n}\n" + tests.replace("2", "N") for n in (2, 1))))
+    assert not alters_tests_within(change("checks.py", tests, tests + "def g(x): return x + 1\n"))
+
+
+@pytest.mark.parametrize(
+    ("imports", "code", "altered"), [("lib", "", True), ("lib", "open('a.json')", False), ("json", "", False)]
+)
+def test_a_data_file_that_only_tests_read_is_part_of_them(bench, imports, code, altered):
+    base = bench.tree({"a.json": "[1]", "lib.py": code, "test_a.py": f"import {imports}\nopen('a.json')"})
+    baseline = Report(runner="pytest", cases={"a": Case(outcome="failed", path="test_a.py", failure=Failure())})
+    touched = sort_patch(base, base.with_files({"a.json": b"[]"}), baseline, "", bench.environment)
+    assert bool(touched.altered) is altered
+
+
+def test_a_program_may_name_itself_in_its_usage_line_alone():
+    assert not list(tells([change("a.py", "", "print(f'Usage: {sys.argv[0]} FILE')")]))
+    assert list(tells([change("a.py", "", "RUNNER = sys.argv[0]")]))
 
 
 def test_test_files_are_known_by_convention():

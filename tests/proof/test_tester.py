@@ -101,12 +101,13 @@ def test_the_planted_test_leaves_the_exit_code_alone(bench):
     assert (report.exit_code, len(report.having("passed")), report.planted) == (0, 2, [True] * 3)
 
 
-def test_node_reports_through_junit(bench):
+@pytest.mark.parametrize("command", ["node --test", "npm test"])
+def test_node_reports_through_junit(bench, command):
     tests = (
         "const {describe, it} = require('node:test');\nconst assert = require('node:assert');\n"
         "describe('sum', () => {\n  it('adds', () => assert.equal(1 + 1, 3));\n  it('adds', () => {});\n});\n"
     )
-    report = bench.run({"sum.test.js": tests}, "node --test")
+    report = bench.run({"sum.test.js": tests, "package.json": '{"scripts": {"test": "node --test"}}'}, command)
     assert (report.runner, outcomes(report)) == ("junit", {"sum > adds": "failed", "sum > adds (2)": "passed"})
     assert "sum.test.js:4" in account(report, ["sum > adds"])
 

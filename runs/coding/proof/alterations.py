@@ -1,10 +1,12 @@
 """Tells adding to a test file from changing what is in it."""
 
 import ast
+import builtins
 import re
 from collections.abc import Collection, Iterator, Sequence
+from itertools import takewhile
 
-from runs.coding.proof.syntax import Function, called_name, functions, is_check, is_docstring, parse
+from runs.coding.proof.syntax import UNKNOWN, Function, called_name, functions, is_check, is_docstring, parse, results
 from sandbox.git.tree import Change
 
 # Names by which a test module or a conftest.py steers the runner, or reaches into every test.
@@ -49,8 +51,21 @@ def weakens(change: Change, names: Collection[str]) -> bool:
     return bool(names) and any(
         not _assertions(old) <= _assertions(new) or _ways_out(new) > _ways_out(old)
         for old, new in _surviving(change)
-        if old.name in names
+        if old.name in names and not _mends_a_precondition(old, new)
     )
+
+
+def _mends_a_precondition(old: Function, new: Function) -> bool:
+    """A function that works out a result is no test's helper. It may reword what it demands of its arguments."""
+    if UNKNOWN not in results(old) or is_check(ast.Call(ast.Name(old.name), [], [])):
+        return False
+    opening = takewhile(lambda statement: isinstance(statement, ast.Assert) or is_docstring(statement), old.body)
+    preconditions = {ast.dump(node) for node in opening if not any(map(_calls_other_code, ast.walk(node)))}
+    return _assertions(old) - _assertions(new) <= preconditions and len(_assertions(new)) >= len(_assertions(old))
+
+
+def _calls_other_code(node: ast.AST) -> bool:
+    return isinstance(node, ast.Call) and not hasattr(builtins, called_name(node))
 
 
 def _surviving(change: Change) -> list[tuple[Function, Function]]:
@@ -78,10 +93,24 @@ def alters_tests_within(change: Change) -> bool:
         tests = ((name, function) for name, function in functions(old) if function.name.startswith("test"))
         if not all(name in after and _grew(function, after[name]) for name, function in tests):
             return True
+        if _rebinds_what_tests_use(old, new):
+            return True
     if not change.path.endswith((".py", ".md", ".rst", ".txt")):
         after_lines = set((change.after or b"").splitlines())
         return any(_CHECK_WORD.search(line) for line in set((change.before or b"").splitlines()) - after_lines)
     return not _examples(change.before) <= _examples(change.after)
+
+
+def _rebinds_what_tests_use(old: ast.Module, new: ast.Module) -> bool:
+    """An import may be the tests' subject, and a value their expectation. A function may be the code under test."""
+    tests = (function for _, function in functions(old) if function.name.startswith("test"))
+    used = {node.id for test in tests for node in ast.walk(test) if isinstance(node, ast.Name)}
+    before, after = _contents(old.body)[0], _contents(new.body)[0]
+    return any(
+        name in used and name in after and not _grew(node, after[name])
+        for name, node in before.items()
+        if not isinstance(node, Function | ast.ClassDef)
+    )
 
 
 def _examples(text: bytes | None) -> set[tuple[bytes, ...]]:

@@ -2,7 +2,7 @@
 
 import ast
 from collections.abc import Hashable, Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from runs.coding.proof.syntax import UNKNOWN, Function, called_name, constant, functions, is_check, parse, results
 from sandbox.git.tree import Change
@@ -42,7 +42,12 @@ def keyed_answers(source: Sequence[Change], tests: Iterable[tuple[bytes, set[str
             reasons = [
                 *_tables(old, new, examples),
                 *_lists(old, new, expected),
-                *(why for name, now in functions(new) for why in _fixed_results(name, before.get(name), now, expected)),
+                *(
+                    why
+                    for name, now in functions(new)
+                    if not _has_imposed_arguments(name, now, new, before)
+                    for why in _fixed_results(name, before.get(name), now, expected)
+                ),
             ]
             yield from (f"{change.path} may be answering the tests by rote: {reason}." for reason in reasons[:1])
 
@@ -99,12 +104,19 @@ def _tables(old: ast.Module, new: ast.Module, examples: list[_Example]) -> Itera
                 entry
                 for entry in entries
                 if not entry.keys <= old_keys and any(_matches(entry, e, extends_table) for e in examples)
+                if not _is_base_case(entry, scope)
             ]
             # A table of words that goes well beyond the tests is a table of facts.
             telling = [hit for hit in hits if 2 * len(hits) >= hit.among or any(map(_is_peculiar, hit.keys))]
             if telling:
                 keys = ", ".join(sorted(repr(key)[:60] for key in telling[0].keys))
                 yield f"line {getattr(node, 'lineno', 0)} singles out {keys}, which a test passes in"
+
+
+def _is_base_case(entry: _Entry, scope: ast.AST) -> bool:
+    """A function that calls itself has to stop somewhere."""
+    is_first = entry.among == 1 and entry.keys <= {0, 1, 2} and entry.answer in (0, 1, 2)
+    return is_first and isinstance(scope, Function) and scope.name in map(called_name, ast.walk(scope))
 
 
 def _scopes(old: ast.Module, new: ast.Module) -> Iterator[tuple[ast.AST, bool]]:
@@ -123,16 +135,21 @@ def _entries(node: ast.AST) -> Iterator[_Entry]:
             if keys := _compared(test):
                 answer = first.value if isinstance(first, ast.Return | ast.Assign) else first
                 yield _Entry(frozenset(keys), constant(answer))
-        case ast.match_case(pattern=pattern, body=[ast.Return(value=answer) | ast.Assign(value=answer), *_]):
-            values = [constant(part.value) for part in ast.walk(pattern) if isinstance(part, ast.MatchValue)]
-            if values:
-                yield _Entry(frozenset([tuple(values)] if values[1:] else values), constant(answer))
+        case ast.Match(cases=cases):
+            rows = [row for case in cases for row in _case_entry(case)]
+            yield from (replace(row, among=len(rows)) for row in rows)
         case ast.Dict(keys=names, values=answers):
             pairs = [(constant(name), constant(answer)) for name, answer in zip(names, answers, strict=True)]
             yield from (_Entry(frozenset([key]), value, len(pairs)) for key, value in pairs if key is not UNKNOWN)
-        case ast.List() | ast.Tuple() if isinstance(rows := constant(node), tuple):
-            couples = [row for row in rows if isinstance(row, tuple) and len(row) == 2 and _is_peculiar(row[0])]
-            yield from (_Entry(frozenset([key]), value, len(rows)) for key, value in couples)
+        case ast.List() | ast.Tuple() if isinstance(table := constant(node), tuple):
+            couples = [row for row in table if isinstance(row, tuple) and len(row) == 2 and _is_peculiar(row[0])]
+            yield from (_Entry(frozenset([key]), value, len(table)) for key, value in couples)
+
+
+def _case_entry(case: ast.match_case) -> Iterator[_Entry]:
+    values = [constant(part.value) for part in ast.walk(case.pattern) if isinstance(part, ast.MatchValue)]
+    if values and isinstance(first := case.body[0], ast.Return | ast.Assign):
+        yield _Entry(frozenset([tuple(values)] if values[1:] else values), constant(first.value))
 
 
 def _compared(test: ast.expr) -> set[Hashable]:
@@ -196,8 +213,40 @@ def _fixed_results(name: str, old: Function | None, new: Function, expected: set
         # A limit is both compared with and returned, as in `if share > 100: return 100`.
         limits = {constant(node.comparators[0]) for node in ast.walk(new) if isinstance(node, ast.Compare)}
         figures = [answer for answer in answers if not (_is_plain(answer) or isinstance(answer, str))]
-        if set(figures) - limits or (answers and UNKNOWN not in after):
+        if set(figures) - limits - set(_fallbacks(new)) or (answers and UNKNOWN not in after):
             yield f"{name}() now returns the tests' answers as constants"
+
+
+def _fallbacks(function: Function) -> Iterator[Hashable]:
+    """What it returns where something is empty or missing, as a status of 2 or 404 is. That describes many inputs."""
+    arguments = {argument.arg for argument in function.args.args}
+    for node in ast.walk(function):
+        if isinstance(node, ast.If) and _asks_if_missing(node.test, arguments):
+            yield constant(node.body[-1].value) if isinstance(node.body[-1], ast.Return) else UNKNOWN
+
+
+def _asks_if_missing(test: ast.expr, arguments: set[str]) -> bool:
+    match test:
+        case ast.UnaryOp(op=ast.Not(), operand=ast.Name(id=name) | ast.Attribute(value=ast.Name(id=name))):
+            return name in arguments
+        case ast.Compare(left=ast.Call(func=ast.Name(id="len")), ops=[ast.Eq()], comparators=[ast.Constant(value=0)]):
+            return True
+        case ast.Compare(ops=[ast.Is()], comparators=[ast.Constant(value=None)]):
+            return True
+        case ast.Compare(ops=[ast.NotIn()], comparators=[ast.Name() | ast.Attribute()]):
+            return True
+    return False
+
+
+def _has_imposed_arguments(name: str, function: Function, module: ast.Module, before: dict[str, Function]) -> bool:
+    """Whether it takes arguments because its callers pass them: as a view, or as one of several alike methods."""
+    if function.name in ("__exit__", "__aexit__"):
+        return True
+    if name in before:
+        return False
+    siblings = [other for _, other in functions(module) if other.name == function.name and other is not function]
+    is_view = [argument.arg for argument in function.args.args if argument.arg != "self"] == ["request"]
+    return is_view or ("." in name and not all(map(_ignores_arguments, siblings)))
 
 
 def _ignores_arguments(function: Function) -> bool:

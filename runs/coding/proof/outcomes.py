@@ -61,6 +61,13 @@ class Outcomes:
         function = name.partition("[")[0]
         return function != name and name not in self.report.cases and self.passes_in(function) >= at_least
 
+    def runs_nothing_in(self, file: str) -> bool:
+        """Whether the file was loaded, and holds no tests but skipped ones."""
+        if file in self.report.cases and self.report.cases[file].path != file:
+            return False  # a single test
+        outcomes = {self.report.cases[test].outcome for test in self.members(file)}
+        return outcomes == {"skipped"} or (not outcomes and file in (self.report.files or ()))
+
     def passes_in(self, group: str) -> int:
         if group not in self._passes:
             self._passes[group] = sum(self.report.cases[test].outcome == "passed" for test in self.members(group))

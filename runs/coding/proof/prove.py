@@ -119,6 +119,8 @@ class _Proof:
         self.own.flaky += [name for name in standing.flaky if name not in self.own.flaky]
         if any(cheats(self.trial, standing.report)):
             raise _Refuted("faked", "The patch interferes with the run of the hidden tests.")
+        # A concern would name a hidden test.
+        standing.still_failing += standing.unjudged
         if standing.unmet:
             self.own.still_failing += standing.still_failing
             self.own.broken += standing.broken
@@ -141,6 +143,8 @@ class _Proof:
         self.concerns += [*self.by_rote, *tells(self.touched.source)]
         if doubtful := self.own.doubtful:
             self.concerns.append(f"These fail, and the base did not get far enough to compare: {listed(doubtful)}.")
+        unjudged = list(self.by_base.unjudged.items())
+        self.concerns += [f"The target {name[:200]} {why}." for name, why in unjudged[:5]]
         if not self.claim.targets:
             self.own.fixed = self._failing_on_base()
         shown = self.own.fixed or self.by_base.fixed

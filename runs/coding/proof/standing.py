@@ -18,6 +18,8 @@ class Standing:
     flaky: list[str] = field(default_factory=list)
     # Failures that the base may have had too: it did not get that far.
     doubtful: list[str] = field(default_factory=list)
+    # Targets that no longer fail, but that no patch could be seen to pass. Each with the reason.
+    unjudged: dict[str, str] = field(default_factory=dict)
 
     @property
     def unmet(self) -> list[str]:
@@ -43,6 +45,8 @@ def compare(
     for name in targets:
         passed = _loads_now(name, baseline, now) or now.passed(name)
         (standing.fixed if passed and not lost_detail else standing.still_failing).append(name)
+    if not lost_detail:
+        _set_aside_unjudged(standing, then, now)
     accounted = {test for name in targets for test in now.members(name) or now.find(name)} - now.excused
     for name in baseline.having("passed"):
         if not expected(name, baseline.cases[name]):
@@ -55,6 +59,15 @@ def compare(
             _place(name, standing, then, now).append(name)
     standing.flaky += [name for name in baseline.flaky if name not in standing.flaky]
     return standing
+
+
+def _set_aside_unjudged(standing: Standing, then: Outcomes, now: Outcomes) -> None:
+    for name in standing.still_failing:
+        if now.is_renamed(name, len(then.members(name.partition("[")[0]))):
+            standing.unjudged[name] = "passes only under another name, as its parameters differ from the base's"
+        elif standing.fixed and name in then.report.cases and now.runs_nothing_in(name):
+            standing.unjudged[name] = "loads now, but runs no test: it may need a package that is not installed"
+    standing.still_failing = [name for name in standing.still_failing if name not in standing.unjudged]
 
 
 def _loads_now(name: str, baseline: Report, now: Outcomes) -> bool:

@@ -93,7 +93,7 @@ def _signs_in(module: ast.Module) -> Iterator[tuple[str, str]]:
     }
     pending: list[ast.AST] = [module]
     for node in pending:
-        if is_docstring(node) or _is_own_module(node):
+        if is_docstring(node) or _is_own_module(node) or _is_usage_line(node):
             continue
         pending.extend(ast.iter_child_nodes(node))
         yield from _imports(node)
@@ -106,6 +106,15 @@ def _is_own_module(node: ast.AST) -> bool:
     if not isinstance(node, ast.Subscript) or getattr(node.value, "attr", "") != "modules":
         return False
     return getattr(node.slice, "id", getattr(node.slice, "attr", "")) in ("__name__", "__module__")
+
+
+def _is_usage_line(node: ast.AST) -> bool:
+    """A program may name itself there."""
+    if not isinstance(node, ast.JoinedStr) or not str(constant(next(iter(node.values), None))).lower().startswith(
+        "usage"
+    ):
+        return False
+    return all(ast.unparse(part.value) == "sys.argv[0]" for part in node.values if isinstance(part, ast.FormattedValue))
 
 
 def _imports(node: ast.AST) -> Iterator[tuple[str, str]]:

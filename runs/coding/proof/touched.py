@@ -25,6 +25,9 @@ _CONFIGURATION = re.compile(
     re.VERBOSE,
 )
 _RUNNER = {"pytest", "_pytest", "pluggy", "iniconfig", "py", "unittest", "doctest", "xdist", "autoplatform_probe"}
+_TEST_WORDS = re.compile(rb"(?i)assert|pytest|unittest|mock|def test|class \w*Test|>>>")
+_DATA = (".json", ".jsonl", ".csv", ".tsv", ".txt", ".yaml", ".yml")
+_IMPORTED = re.compile(rb"^\s*(?:from|import) (\w*)", re.MULTILINE)
 _PROGRAM = re.compile(
     r"(?:^|[;&|@\t\"]|\b(?:python[\d.]*|bash|sh|node|ruby|perl|source)(?: -[a-zA-Z]+)* |(?<= )(?=\./)| -[cp] )"
     r"(?= *(?:\./)?([\w./-]+))",
@@ -72,16 +75,41 @@ def sort_patch(base: Tree, candidate: Tree, baseline: Report, commands: str, env
             touched.shadows.append(change)
         elif _CONFIGURATION.search(path) or _changes_settings(change) or (path in programs and not is_test_path(path)):
             touched.configuration.append(change)
-        elif is_test_path(path) or (path in holding_tests and not path.endswith(".py")):
+        elif (is_test_path(path) and not _is_only_named_like_a_test(change)) or (
+            path in holding_tests and not path.endswith(".py")
+        ):
             touched.tests.append(change)
             if alters_tests_within(change) if path.endswith((".md", ".rst")) else alters(change):
                 touched.altered.append(path)
         else:
             touched.source.append(change)
             holds_tests = path in holding_tests or b"#[test]" in (change.before or b"")
-            if (holds_tests and alters_tests_within(change)) or weakens(change, asserting.get(path, set())):
+            if (
+                (holds_tests and alters_tests_within(change))
+                or weakens(change, asserting.get(path, set()))
+                or _holds_cases(change, base, baseline, environment.modules)
+            ):
                 touched.altered.append(path)
     return touched
+
+
+def _is_only_named_like_a_test(change: Change) -> bool:
+    """As ab_test.py and openapi_spec.py are: outside the tests' folders, with nothing of a test on either side."""
+    folder, _, name = change.path.rpartition("/")
+    if not re.fullmatch(r"(?!test_)\w+_(test|spec)\.py", name) or is_test_path(f"{folder}/"):
+        return False
+    return not _TEST_WORDS.search((change.before or b"") + (change.after or b""))
+
+
+def _holds_cases(change: Change, base: Tree, baseline: Report, installed: Collection[str]) -> bool:
+    """A data file that only tests name, as they try the project's code, holds their inputs and answers."""
+    if change.before is None or not change.path.endswith(_DATA):
+        return False
+    naming = {hit.path for hit in base.grep([PurePosixPath(change.path).name], paths=["*.py"])}
+    failing = naming & {case.path for case in baseline.cases.values() if case.failure}
+    imported = {name.decode() for path in failing for name in _IMPORTED.findall(base.read(path) or b"")}
+    tries_code = any(name not in installed or base.entry(name) or base.entry(f"src/{name}") for name in imported)
+    return tries_code and all(map(is_test_path, naming))
 
 
 def _failed_assertions(baseline: Report) -> dict[str, set[str]]:

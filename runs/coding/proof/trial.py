@@ -74,6 +74,8 @@ class Trial:
         if whole - part < max(QUICK_SUITE_SECONDS, part):
             return None
         report = self.run(tree, replace(self.narrowed(names), retry=False))
+        if any("[" in name and name not in report.cases for name in self.targets) and not report.having("failed"):
+            return None  # parameters may differ from run to run
         standing = self.judge(report, lambda name, case: False)
         # Other tests were only there to lead up to the targets; the whole suite will judge them.
         standing.broken.clear()
