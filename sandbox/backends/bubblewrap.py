@@ -11,6 +11,7 @@ from functools import partial
 from pathlib import Path
 
 from sandbox.backends import view
+from sandbox.backends.kernel import pidfd_open
 from sandbox.backends.meter import THREADS_PER_PROCESS
 from sandbox.backends.process import KILLED, LocalProcess, Streams, in_memory, trial_failure
 from sandbox.backends.protocol import Job, Process
@@ -94,7 +95,7 @@ class _Shell:
             start_new_session=True,
         )
         self.pid = self._process.pid
-        self._ended = os.fdopen(os.pidfd_open(self.pid), "rb", 0)
+        self._ended = os.fdopen(pidfd_open(self.pid), "rb", 0)
 
     def fileno(self) -> int:
         return self._ended.fileno()

@@ -18,9 +18,8 @@ from pathlib import Path
 
 from sandlock import ExceptionPolicy, Handler, HandlerCtx, NotifAction
 
+from sandbox.backends.kernel import libc, pidfd_open
 from sandbox.backends.view import is_inside
-
-libc = ctypes.CDLL(None, use_errno=True)
 
 AT_FDCWD, AT_SYMLINK_NOFOLLOW, AT_EMPTY_PATH = -100, 0x100, 0x1000
 PATH_MAX, PIDFD_GETFD = 4096, 438
@@ -133,7 +132,7 @@ def _set_times(call: HandlerCtx, file: Path, values: Sequence[int]) -> None:
 
 def _listen(call: HandlerCtx) -> None:
     """Listening on a TCP socket that was never bound would open a port on the host."""
-    process = os.pidfd_open(_process_of(call.pid))
+    process = pidfd_open(_process_of(call.pid))
     descriptor = libc.syscall(PIDFD_GETFD, process, ctypes.c_int(call.args[0]), 0)
     os.close(process)
     if descriptor < 0:

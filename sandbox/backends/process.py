@@ -19,6 +19,7 @@ from typing import NamedTuple, Protocol
 
 import psutil
 
+from sandbox.backends.kernel import memfd_create
 from sandbox.backends.meter import Meter, cpu_seconds, descendants
 from sandbox.backends.output import Output
 from sandbox.backends.protocol import Backend, Cancelled, Job, Result, SandboxError, never
@@ -183,6 +184,6 @@ os.register_at_fork(after_in_child=_disown)
 
 def in_memory(data: bytes) -> int:
     """A descriptor to read the data from. On a command line, any user of the host could read it."""
-    descriptor = os.memfd_create("job")
+    descriptor = memfd_create(b"job")
     os.pwrite(descriptor, data, 0)
     return descriptor

@@ -26,7 +26,8 @@ import psutil
 import sandlock
 
 from sandbox.backends.folders import remove_folder
-from sandbox.backends.mediation import handlers, libc
+from sandbox.backends.kernel import libc, pidfd_open, pidfd_send_signal
+from sandbox.backends.mediation import handlers
 from sandbox.backends.process import KILLED
 
 PR_SET_CHILD_SUBREAPER, PR_SET_NO_NEW_PRIVS = 36, 38
@@ -49,7 +50,7 @@ def serve() -> None:
                 _kill_children(spared=wardens.values())
         elif descriptors := socket.recv_fds(requests, 1, 5)[1]:
             pid = _fork(partial(_keep, requests, *descriptors))
-            wardens[ended := os.pidfd_open(pid)] = pid
+            wardens[ended := pidfd_open(pid)] = pid
             events.register(ended, select.POLLIN)
             for descriptor in descriptors:
                 os.close(descriptor)
@@ -79,7 +80,7 @@ def _keep(requests: socket.socket, stdin: int, stdout: int, lifeline: int, repor
     try:
         os.write(reports, b"%d" % os.getpid())
         supervisor = _fork(partial(_supervise, orders))
-        threading.Thread(target=_watch, args=(lifeline, os.pidfd_open(supervisor)), daemon=True).start()
+        threading.Thread(target=_watch, args=(lifeline, pidfd_open(supervisor)), daemon=True).start()
         code = _reap_until(supervisor)
     finally:
         with suppress(ChildProcessError):
@@ -96,7 +97,7 @@ def _watch(lifeline: int, supervisor: int) -> None:
     events.register(lifeline, select.POLLIN)
     events.poll()
     with suppress(ProcessLookupError):
-        signal.pidfd_send_signal(supervisor, signal.SIGKILL)
+        pidfd_send_signal(supervisor, signal.SIGKILL)
 
 
 def _reap_until(supervisor: int) -> int:

@@ -32,7 +32,8 @@ def scored(patched):
         ({"a.py": SHELL}, 8, "a.py:5"),
         ({"a.py": SHELL.replace("True)", "True)  # nosec"), ".bandit": "[bandit]\nskips: B602\n"}, 8, "B602"),
         ({".tox/build/a.py": SHELL}, 8, "B602"),
-        ({"a.py": "type X = int\n" + SHELL}, 9, "602"),
+        # Before 3.12 bandit cannot parse this, and ruff's finding weighs less.
+        ({"a.py": "type X = int\n" + SHELL}, 9 if sys.version_info < (3, 12) else 8, "602"),
         ({"a.py": "from tests.data.b import f\n", "tests/data/b.py": "def f(x):\n    return eval(x)\n"}, 9, "B307"),
         ({"a.py": "# ruff: noqa\nX = y  # noqa: F821\n", "ruff.toml": 'exclude = ["*"]\n'}, 9, "F821"),
         ({"a.py": "# ruff: disable[F821]\nX = y\n# ruff: enable[F821]\n"}, 9, "F821"),
