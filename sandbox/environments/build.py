@@ -130,6 +130,9 @@ class _Build:
         pins.write_text("\n".join(locked := recipe.locked_versions()))
         if recipe.is_package and recipe.takes_version_from_git:
             self._step(["sh", "-c", _THROWAWAY_TAG], network=False)
+            # setuptools-scm drops git's variables, and under Landlock git then dies on a closed /etc/gitconfig.
+            name = re.sub(r"[-_.]+", "_", recipe.name_and_version[0]).upper()
+            self._variables[f"SETUPTOOLS_SCM_PRETEND_VERSION_FOR_{name}"] = "999.0.0"
         everything = recipe.install_arguments((*TEST, *DEVELOPMENT), with_project=recipe.is_package)
         choices = [[f"--constraints={pins}", *everything]] if locked else []
         choices += [everything, recipe.install_arguments(TEST, with_project=recipe.is_package)]
