@@ -4,7 +4,7 @@ import subprocess
 import pytest
 
 from runs.coding.agents.changes import Uncollectable, collect, snapshot
-from runs.coding.agents.programs import named_in
+from runs.coding.agents.programs import _interpreter_of, named_in
 from runs.coding.secrets import mask
 from sandbox.git.tree import EXECUTABLE, FILE, LINK, Change
 from sandbox.workspace import checkout
@@ -110,3 +110,13 @@ def test_a_file_that_cannot_be_read_is_feedback(after):
 )
 def test_only_programs_and_their_scripts_are_opened_to_the_sandbox(command, expected):
     assert [(name, script and str(script)) for name, script in named_in(command)] == expected
+
+
+@pytest.mark.parametrize(("second_line", "interpreter"), [("echo hello", "sh"), ("'''exec' python \"$0\"", "python")])
+def test_a_shell_script_in_a_virtual_environment_is_python_only_if_an_installer_wrote_it(
+    tmp_path, second_line, interpreter
+):
+    (tmp_path / "bin").mkdir()
+    (tmp_path / "pyvenv.cfg").touch()
+    (script := tmp_path / "bin/agent").write_text(f"#!/bin/sh\n{second_line}\n")
+    assert _interpreter_of(script).name == interpreter

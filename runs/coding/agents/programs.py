@@ -77,11 +77,11 @@ def _operand(arguments: list[str]) -> tuple[str, str]:
 
 def _interpreter_of(script: Path) -> Path | None:
     with script.open("rb") as file:
-        first = file.readline(512).decode(errors="replace")
+        first, second = (file.readline(512).decode(errors="replace") for _ in range(2))
     if not first.startswith("#!"):
         return None
     # Installers write a shell line in place of a long path, so a virtual environment is known by its marker.
-    if (script.parent.parent / "pyvenv.cfg").is_file() and "bash" not in first:
+    if (script.parent.parent / "pyvenv.cfg").is_file() and ("python" in first or second.startswith("'''exec")):
         return script.with_name("python")
     words = [word for word in first[2:].split() if not word.startswith("-") and Path(word).name != "env"]
     found = shutil.which(words[0]) if words else None
