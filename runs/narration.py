@@ -5,10 +5,7 @@ from typing import Any
 
 from approvals.ledger.models import Event
 from runs.models import Attempt
-
-
-def count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+from runs.text import count
 
 
 def _attempt(data: dict[str, Any]) -> str:

@@ -54,7 +54,7 @@ def cancel(actor: Actor, run_id: str) -> Run:
     with writing():
         run = _own_run(actor, run_id)
         if run.state not in Run.LIVE:
-            raise Conflict(f"{run} has already {run.state if run.state != 'cancelled' else 'been cancelled'}.")
+            raise Conflict(f"{run} {run.standing}, so there is nothing to cancel.")
         if run.stage == Run.Stage.RELEASE:
             raise Conflict(f"It is too late to cancel {run}. Reject its deployment, or roll that back.")
         if _is_merging(run):
@@ -68,7 +68,7 @@ def pause(actor: Actor, run_id: str) -> Run:
     with writing():
         run = _own_run(actor, run_id)
         if run.state not in Run.ACTIVE:
-            raise Conflict(f"{run} is {run.state}; only a run under way can be paused.")
+            raise Conflict(f"{run} {run.standing}; only a run under way can be paused.")
         if run.stage == Run.Stage.RELEASE:
             raise Conflict(f"{run} is being released, and must not be left half way. Roll its deployment back.")
         revoke(Run.objects.filter(pk=run.pk))
@@ -81,7 +81,7 @@ def resume(actor: Actor, run_id: str, resumption: Resumption | None = None) -> R
     with writing():
         run = _own_run(actor, run_id)
         if run.state not in (Run.State.FAILED, Run.State.WAITING):
-            raise Conflict(f"{run} is {run.state}; only a failed, paused or held run can be resumed.")
+            raise Conflict(f"{run} {run.standing}; only a failed, paused or held run can be resumed.")
         if pending := ApprovalRequest.objects.filter(run=run.id, state="pending").first():
             raise Conflict(f"{run} waits for a decision on request {pending.pk}.")
         twin = Run.objects.filter(fingerprint=run.fingerprint, state__in=Run.LIVE, pk__gt=run.pk).first()

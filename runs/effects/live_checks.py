@@ -11,6 +11,7 @@ from runs.delivery.github.client import GitHub
 from runs.delivery.repository import is_local
 from runs.delivery.rules import GitHubRules
 from runs.models import Project
+from runs.text import count
 from runs.work import mirrors
 from sandbox.fly.client import App
 from sandbox.services import ServiceError, required
@@ -49,13 +50,13 @@ def _github(project: Project, rules: GitHubRules) -> str:
         required(rules.webhook_secret_env, "the secret of the repository's webhook")
     next(github.pages("/pulls"), None)
     checks = checks_of(github, _tip(project))
-    return f"{github.repository}: pull requests and {len(checks)} checks can be read; writing was not tried"
+    return f"{github.repository}: pull requests and {count(len(checks), 'check')} can be read; writing was not tried"
 
 
 def _fly_app(name: str) -> str:
-    return f"{name} has {len(list(App(name).machines()))} machines; writing was not tried"
+    return f"{name} has {count(len(list(App(name).machines())), 'machine')}; writing was not tried"
 
 
 def _fly() -> str:
     app = App("")
-    return f"the organisation {app.organisation} has {app.count_apps()} apps; writing was not tried"
+    return f"the organisation {app.organisation} has {count(app.count_apps(), 'app')}; writing was not tried"

@@ -13,7 +13,7 @@ from approvals.ledger.actors import Actor
 from approvals.models import ApprovalRequest
 from approvals.roles import require
 from runs.models import Attempt, Run, StopSwitch
-from runs.narration import count
+from runs.text import count
 from runs.work.assessment import Assessment
 
 

@@ -131,6 +131,12 @@ class Run(Leased):
         return line if len(line) <= 72 else line[:70].rsplit(" ", 1)[0][:69] + "..."
 
     @property
+    def standing(self) -> str:
+        """The state as the rest of a sentence that begins with the run."""
+        verb = "is" if self.state in self.LIVE else "was" if self.state == self.State.CANCELLED else "has"
+        return f"{verb} {self.state}"
+
+    @property
     def branch(self) -> str:
         """Where the work is left when it is not merged."""
         return f"autoplatform/run-{self.id}"

@@ -64,7 +64,7 @@ def test_a_run_is_paused_resumed_with_guidance_and_cancelled(site):
         assert Run.objects.get().state == state
     assert Run.objects.get().guidance == ["Use sum."]
     site.submitter.post(url_of(run, "cancel"))
-    assert "already been cancelled" in text_of(site.submitter.post(url_of(run, "cancel")), 409)
+    assert "was cancelled, so" in text_of(site.submitter.post(url_of(run, "cancel")), 409)
 
 
 def test_the_stop_switch_shows_on_every_page_until_it_is_lifted(site):

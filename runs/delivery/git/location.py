@@ -67,6 +67,8 @@ def _root(folder: Path) -> Path:
         if "not a git repository" in str(error):
             raise RepositoryError(f"{folder} is not a git repository. Run `git init` there and commit.") from None
         raise RepositoryError(f"git cannot open {folder}: {one_line(error)}") from None
+    except PermissionError:
+        raise RepositoryError(f"You may not open {folder}. Check its owner and its permissions.") from None
     inside, git_dir, *up = os.fsdecode(found).splitlines()
     if inside == "true":
         return folder.joinpath(*up).resolve()

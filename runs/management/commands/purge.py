@@ -7,7 +7,7 @@ from approvals.errors import Invalid
 from approvals.roles import Role, require
 from approvals.tokens import terminal_actor
 from runs.actions.purge import purge_expired
-from runs.narration import count
+from runs.text import count
 
 
 class Command(commands.Command):

@@ -19,9 +19,9 @@ from runs.engine.foreground import attendance
 from runs.llm import client
 from runs.management.following import FollowingCommand
 from runs.models import Project, Provider, Run
-from runs.narration import count
 from runs.specs.plans import MOST_BYTES, SUFFIXES, Plan, read_plan
 from runs.specs.policy import Policy, Setup
+from runs.text import count
 from runs.work import mirrors
 
 # Options that set a key of the project's set-up or policy for this run.
