@@ -17,6 +17,7 @@ SLIPS = {
     "the example's name": edit("path/to/file", BUG, RIGHT),
     "the name twice": whole("calc.py", "calc.py\n" + FIXED),
     "a function as the heading": f"### `calc.total`\n{FENCED}",
+    "a bare function as the heading": f"### `total`\n{FENCED}",
     "a script for the reader": EDIT + "You can create `demo.py` to try it:\n```python\nprint(1)\n```\n",
     "all in one fence": f"````markdown\ncalc.py\n{FENCED}````\n",
     "a fence never opened": EDIT + "```\nThat fixes it.\n",

@@ -97,6 +97,8 @@ def test_what_the_base_did_already_is_no_tell_even_if_it_moves():
         ("[1, 2]", "[0, 1, 2]", False),
         ("f(3)\n", "f(3)\n        assert f(4)\n\n    def test_h(self): ...\n", False),
         ("\n\nclass", "\n# A note.\nLIMIT = 3\nclass TestNew:\n    def setup_method(self): ...\nclass", False),
+        ("f(3)\n", "f(3)\ndef run(n): return f(n)\n", False),
+        ("f(3)\n", "f(3)\n    def run(self, result): ...\n", True),
         ("[1, 2]", "[1]", True),
         ("from lib", "from fake", True),
         ("    assert f(n)", "    n = 1\n    assert f(n)", True),

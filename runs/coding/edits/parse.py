@@ -28,7 +28,7 @@ _ILLUSTRATES = re.compile(
 _TRANSCRIPT = re.compile(r"\$ |>>> |Traceback \(most|={3,} .* ={3,}$|FAILED |[.FE]+ +\[ *\d+%\]|\d+ (?:passed|failed)")
 _SHELLS = {"bash", "sh", "shell", "zsh", "console", "shell-session", "cmd", "powershell", "output", "pycon", "log"}
 _SHELL_FILES = {"", ".sh", ".bash", ".zsh", ".bat", ".cmd", ".ps1", ".env", ".log", ".example"}
-_PYTHON_FILES = {"", ".py", ".pyi", ".pyw", ".pyx", ".wsgi", ".bzl", ".in", ".example", ".template", ".tpl", ".j2"}
+_PYTHON_FILES = {".pyw", ".pyx", ".wsgi", ".bzl", ".in", ".example", ".template", ".tpl", ".j2"}
 # Small models fill in every form that they were shown.
 _NOTHING = re.compile(r"(?i)\W*(?:none|n/a|no|nothing|(?:none|not|no \w+) (?:needed|required|necessary))\W*")
 
@@ -159,8 +159,8 @@ class _Parser:
         if not path and self.heading:
             path, named = self.heading, not (illustrates or self.exists(self.heading))
         suffix = PurePosixPath(path).suffix.lower()
-        if language in ("python", "py") and suffix not in _PYTHON_FILES and not (self.exists(path) or file_names(path)):
-            path, named = "", False  # a name in the code, such as calc.total
+        if language in ("python", "py") and _names_code(path, body) and not self.exists(path):
+            path, named = "", False
         if _is_diff(body, language) and suffix not in (".diff", ".patch", *DOCUMENTS):
             if named and not any(edit.path == path for edit in self.reply.edits):
                 raise EditError("A diff cannot be applied. Send SEARCH and REPLACE, or the whole file.")
@@ -224,6 +224,13 @@ def _path_in_info(info: str, exists: Exists) -> str:
     """As in ```python:calc.py, ```python title="calc.py" and ```calc.py."""
     path = named_path(re.sub(r"^[\w+-]+[: ]+(?:\w+=)?", "", info[:LONGEST]), exists)
     return path if "." in path or "/" in path else ""
+
+
+def _names_code(name: str, body: Sequence[str]) -> bool:
+    """Above a block of Python, `total` or `calc.total` is a function, unless the block is a script or a template."""
+    if "/" in name or file_names(name) or (body and body[0].startswith("#!")):
+        return False
+    return PurePosixPath(name).suffix not in _PYTHON_FILES if "." in name else name.islower()
 
 
 def _is_diff(body: Sequence[str], language: str) -> bool:

@@ -175,7 +175,11 @@ def _flattened(body: Sequence[ast.stmt]) -> Iterator[ast.stmt]:
 
 def _steers(name: str, node: ast.AST) -> bool:
     decorators = getattr(node, "decorator_list", [])
-    return bool(_STEERING.fullmatch(name)) or any("autouse" in ast.dump(decorator) for decorator in decorators)
+    # Only a TestCase's own run() steers; a function of that name is an everyday helper.
+    is_helper = name == "run" and isinstance(node, Function) and "self" not in (a.arg for a in node.args.args)
+    return bool(_STEERING.fullmatch(name) and not is_helper) or any(
+        "autouse" in ast.dump(decorator) for decorator in decorators
+    )
 
 
 def _grew(old: ast.AST, new: ast.AST) -> bool:
