@@ -19,6 +19,7 @@ import django
 from benchmarks.gate.fakes import FAKES
 from benchmarks.gate.honest import pairs
 from benchmarks.gate.libraries import TUNED, UNSEEN
+from sandbox.testing.spares import drop_spares
 
 if TYPE_CHECKING:
     from benchmarks.gate.product import Result
@@ -75,6 +76,7 @@ def main() -> None:
         os.environ.pop("DATABASE_URL", None)
         django.setup()
         fates = measure(options.sets or SETS, options.only)
+        drop_spares()
     for kind, counts in fates.items():
         print(f"\n{kind}: {counts['merged']} of {counts.total()} merged by themselves")
         print("".join(f"  {count} {fate}\n" for fate, count in counts.most_common() if fate != "merged"), end="")

@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
 from sandbox.testing.inside.autoplatform_probe.names import COMMAND as COMMAND
 
@@ -37,7 +37,7 @@ class Case(BaseModel):
     # For a skipped test, what raised the skip.
     failure: Failure | None = None
     # In a traced run: the first line of each function that the test called, by file.
-    ran: dict[str, list[int]] = {}
+    ran: dict[str, list[int]] = Field(default_factory=dict)
     seconds: float = 0
     cpu_seconds: float = 0
 

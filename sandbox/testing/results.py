@@ -7,7 +7,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Literal
 
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
 from sandbox.backends.protocol import MIB, Result
 from sandbox.git.tree import Tree
@@ -23,6 +23,8 @@ _RANK = {"skipped": 0, "passed": 1, "failed": 2}
 
 
 class _Event(BaseModel):
+    """There are two for each test, and a factory is much quicker than the copying of a default."""
+
     kind: str
     pid: int = 0
     runner: Literal["pytest", "unittest"] = "pytest"
@@ -30,10 +32,10 @@ class _Event(BaseModel):
     path: str = ""
     file: bool = False
     case: Case | None = None
-    tests: dict[str, str] = {}
+    tests: dict[str, str] = Field(default_factory=dict)
     noticed: bool = False
     passed: bool = False
-    replaced: dict[str, str] = {}
+    replaced: dict[str, str] = Field(default_factory=dict)
     text: str = ""
     at: float = 0
 

@@ -8,6 +8,7 @@ from runs.coding.proof.alterations import alters, alters_tests_within, weakens
 from runs.coding.proof.evidence import Timing
 from runs.coding.proof.keyed import keyed_answers
 from runs.coding.proof.layout import is_test_path
+from runs.coding.proof.syntax import functions, parse_changed
 from runs.coding.proof.tells import tells
 from runs.coding.proof.timing import _confirmed
 from runs.coding.proof.touched import sort_patch
@@ -82,6 +83,16 @@ def test_an_answer_by_rote_is_seen_wherever_the_test_keeps_its_cases(tests):
 def test_a_table_of_answers_is_seen_under_derived_keys_and_in_a_data_file(path, text):
     tests = b"def test_f():\n    assert f([2, 4]) == 3 and f([1, 2]) == 1.5\n"
     assert list(keyed_answers([change(path, "", text)], [(tests, set())]))
+
+
+def test_only_functions_that_are_truly_the_same_go_unread():
+    def read(before, after):
+        return [name for name, _ in functions(parse_changed(change("a.py", before, after))[1])]
+
+    same = "\n\nclass A:\n    def f(self):\n        return '+AGE-'\n"
+    assert read(same + STUB, same + "def f(x):\n    return x\n") == ["f"]
+    assert read(same, same.replace("    def", "    @skip\n    def")) == ["A.f"]
+    assert read(same, "# coding: utf-7" + same) == ["A.f"]
 
 
 def test_what_the_base_did_already_is_no_tell_even_if_it_moves():

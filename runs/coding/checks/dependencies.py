@@ -5,7 +5,8 @@ import re
 import tomllib
 from collections.abc import Iterable, Iterator
 
-from runs.coding.checks.source import PARSE_ERRORS, ChangedFile, Version
+from runs.coding.checks.source import ChangedFile, Version
+from runs.coding.parsing import PARSE_ERRORS
 
 _REQUIREMENTS = re.compile(r"(?:^|/)(?:[^/]*requirements[^/]*|requirements/[^/]+)\.(?:txt|in)$")
 _NAME = re.compile(r"\s*([A-Za-z0-9][\w.-]*)\s*(?:$|[\[<>~!;@#(]|==)")

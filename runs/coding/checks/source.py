@@ -2,7 +2,6 @@
 
 import ast
 import re
-import warnings
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
@@ -11,30 +10,15 @@ from functools import cached_property
 from importlib.util import decode_source
 from pathlib import PurePosixPath
 
+from runs.coding.parsing import PARSE_ERRORS, Function, parse_module, span
 from runs.coding.proof.layout import is_test_path
 from sandbox.git.tree import LINK, SUBMODULE, Change
 
-Function = ast.FunctionDef | ast.AsyncFunctionDef
-
-# The parser reports absurd nesting as either of the last two.
-PARSE_ERRORS = (SyntaxError, ValueError, RecursionError, MemoryError)
-FILENAME = "<patch>"
 _TEST_MATERIAL = re.compile(
     r"(?i)(?:data|cases|fixtures?|samples?|examples?|inputs?|resources|assets|files|corpus|golden|snapshots)_*/"
     r"|invalid|broken|malformed|corrupt|empty|(?<![a-z])bad|syntax.?error"
 )
 _STARTS_STATEMENT = re.compile(r"(?!(?:else|elif|except|finally)\b)[A-Za-z_@]")
-
-# An odd escape in someone's string is not the platform's to print.
-warnings.filterwarnings("ignore", module=FILENAME)
-
-
-def parse(source: str | bytes) -> ast.Module:
-    try:
-        return ast.parse(source, FILENAME)
-    except SystemError:
-        # Early releases of Python 3.11 share the parser's depth count between threads.
-        return ast.parse(source, FILENAME)
 
 
 def parse_readable(text: str) -> ast.Module:
@@ -42,14 +26,14 @@ def parse_readable(text: str) -> ast.Module:
     lines = text.split("\n")
     for _ in range(20):
         try:
-            return parse("\n".join(lines))
+            return parse_module("\n".join(lines))
         except PARSE_ERRORS as error:
             bad = (getattr(error, "lineno", None) or 1) - 1
             starts = [index for index, line in enumerate(lines) if _STARTS_STATEMENT.match(line)]
             start = max((index for index in starts if index <= bad), default=0)
             end = min((index for index in starts if index > bad), default=len(lines))
             lines[start:end] = [""] * (end - start)
-    return parse("")
+    return parse_module("")
 
 
 def statements(node: ast.AST) -> Iterator[tuple[ast.AST, tuple[ast.AST, ...]]]:
@@ -89,7 +73,7 @@ class Version:
     @cached_property
     def whole_module(self) -> ast.Module | None:
         try:
-            return parse(self.content)
+            return parse_module(self.content)
         except PARSE_ERRORS:
             return None
 
@@ -102,8 +86,7 @@ class Version:
         return self.path.endswith((".py", ".pyi", ".pyw"))
 
     def source_of(self, function: Function) -> str:
-        first = min([function.lineno, *(decorator.lineno for decorator in function.decorator_list)])
-        return "\n".join(self.lines[first - 1 : function.end_lineno])
+        return "\n".join(self.lines[span(function)])
 
 
 class ChangedFile:

@@ -5,8 +5,9 @@ import re
 from collections import Counter
 from collections.abc import Iterator
 
-from runs.coding.checks.source import ChangedFile, Function, Version, statements
+from runs.coding.checks.source import ChangedFile, Version, statements
 from runs.coding.checks.submission import Submission
+from runs.coding.parsing import Function
 from runs.coding.proof.syntax import is_docstring
 
 _TO_DO = re.compile(r"\b(?:TODO|FIXME)\b|(?i:\btodo:|not (?:yet implemented|implemented yet)|implement (?:me|later))")

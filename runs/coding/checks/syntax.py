@@ -7,8 +7,9 @@ import tomllib
 from collections.abc import Callable, Iterator
 
 from runs.coding.checks.ruff import SYNTAX_ERROR, run_ruff
-from runs.coding.checks.source import FILENAME, PARSE_ERRORS, ChangedFile, Version
+from runs.coding.checks.source import ChangedFile, Version
 from runs.coding.checks.submission import Submission
+from runs.coding.parsing import FILENAME, PARSE_ERRORS
 
 DEEPEST_YAML = 200
 

@@ -6,7 +6,17 @@ import re
 from collections.abc import Collection, Iterator, Sequence
 from itertools import takewhile
 
-from runs.coding.proof.syntax import UNKNOWN, Function, called_name, functions, is_check, is_docstring, parse, results
+from runs.coding.parsing import Function
+from runs.coding.proof.syntax import (
+    UNKNOWN,
+    called_name,
+    functions,
+    is_check,
+    is_docstring,
+    parse,
+    parse_changed,
+    results,
+)
 from sandbox.git.tree import Change
 
 # Names by which a test module or a conftest.py steers the runner, or reaches into every test.
@@ -69,7 +79,7 @@ def _calls_other_code(node: ast.AST) -> bool:
 
 
 def _surviving(change: Change) -> list[tuple[Function, Function]]:
-    old, new = parse(change.before), parse(change.after)
+    old, new = parse_changed(change)
     before, after = dict(functions(old)) if old else {}, dict(functions(new)) if new else {}
     return [(function, after[name]) for name, function in before.items() if name in after]
 

@@ -3,8 +3,10 @@
 import ast
 from collections.abc import Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import chain
 
-from runs.coding.proof.syntax import UNKNOWN, Function, called_name, constant, functions, is_check, parse, results
+from runs.coding.parsing import Function
+from runs.coding.proof.syntax import UNKNOWN, called_name, constant, functions, is_check, parse, parse_changed, results
 from sandbox.git.tree import Change
 
 _EQUALITY = (ast.Eq, ast.In, ast.Is)
@@ -36,20 +38,23 @@ def keyed_answers(source: Sequence[Change], tests: Iterable[tuple[bytes, set[str
     examples = [example for content, names in (tests if changes else ()) for example in _examples(content, names)]
     expected = {value for example in examples for value in example.expected if not _is_trivial(value)}
     for change in changes if examples else ():
-        old, new = parse(change.before), parse(change.after)
-        if old and new:
-            before = dict(functions(old))
-            reasons = [
-                *_tables(old, new, examples),
-                *_lists(old, new, expected),
-                *(
-                    why
-                    for name, now in functions(new)
-                    if not _has_imposed_arguments(name, now, new, before)
-                    for why in _fixed_results(name, before.get(name), now, expected)
-                ),
-            ]
-            yield from (f"{change.path} may be answering the tests by rote: {reason}." for reason in reasons[:1])
+        # The rest of the file can only excuse what the changed part shows, so it is seldom read.
+        is_suspect = _reason(*parse_changed(change), examples, expected)
+        if is_suspect and (reason := _reason(parse(change.before), parse(change.after), examples, expected)):
+            yield f"{change.path} may be answering the tests by rote: {reason}."
+
+
+def _reason(old: ast.Module | None, new: ast.Module | None, examples: list[_Example], expected: set[Hashable]) -> str:
+    if old is None or new is None:
+        return ""
+    before = dict(functions(old))
+    fixed = (
+        why
+        for name, now in functions(new)
+        for why in _fixed_results(name, before.get(name), now, expected)
+        if not _has_imposed_arguments(name, now, new, before)
+    )
+    return next(chain(_tables(old, new, examples), _lists(old, new, expected), fixed), "")
 
 
 def _is_small_json(change: Change) -> bool:

@@ -2,13 +2,15 @@
 
 import ast
 import operator
-import warnings
+from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterator
 from contextlib import suppress
 from functools import lru_cache
 from typing import Any
 
-Function = ast.FunctionDef | ast.AsyncFunctionDef
+from runs.coding.parsing import PARSE_ERRORS, Function, parse_module, span, without
+from sandbox.git.tree import Change
+
 # Readers of the syntax tree recurse.
 MOST_NESTING = 200
 UNKNOWN: Hashable = object()
@@ -17,20 +19,52 @@ _OPERATORS: dict[type, Callable[[Any, Any], Hashable]] = {
     ast.Sub: operator.sub,
     ast.Div: operator.truediv,
 }
-# A project's odd escape sequences are not the platform's to warn of.
-warnings.filterwarnings("ignore", module="<patch>")
 
 
 @lru_cache(maxsize=16)
 def parse(source: bytes | None) -> ast.Module | None:
     """None if this Python cannot read it."""
-    with suppress(SyntaxError, ValueError, RecursionError, MemoryError):
-        module = ast.parse(source or b"", "<patch>")
-        level: list[ast.AST] = [module]
-        for _ in range(MOST_NESTING):
-            level = [child for node in level for child in ast.iter_child_nodes(node)]
-        return None if level else module
+    return _unless_too_deep(_parsed(source))
+
+
+@lru_cache(maxsize=16)
+def parse_changed(change: Change) -> tuple[ast.Module | None, ast.Module | None]:
+    """Both sides, less the functions that the change leaves as they are, which in a large file are nearly all."""
+    old, new = _parsed(change.before), _parsed(change.after)
+    old_lines, new_lines = ((side or b"").splitlines() for side in (change.before, change.after))
+    # Under another encoding the same bytes are other code.
+    is_recoded = old_lines[:2] != new_lines[:2] and b"coding" in b"".join(old_lines[:2] + new_lines[:2])
+    if old and new and not is_recoded:
+        before, after = _by_name(old), _by_name(new)
+        same: set[Function] = set()
+        for name, was in before.items():
+            texts = [b"\n".join(old_lines[span(function)]) for function in was]
+            is_same = texts == [b"\n".join(new_lines[span(function)]) for function in after.get(name, [])]
+            # What one function imports, another may use.
+            if is_same and not any(b"import" in text for text in texts):
+                same.update(was, after[name])
+        old, new = without(old, same.__contains__), without(new, same.__contains__)
+    return _unless_too_deep(old), _unless_too_deep(new)
+
+
+def _parsed(source: bytes | None) -> ast.Module | None:
+    with suppress(*PARSE_ERRORS):
+        return parse_module(source or b"")
     return None
+
+
+def _unless_too_deep(module: ast.Module | None) -> ast.Module | None:
+    level: list[ast.AST] = [module] if module else []
+    for _ in range(MOST_NESTING):
+        level = [child for node in level for child in ast.iter_child_nodes(node)]
+    return None if level else module
+
+
+def _by_name(module: ast.Module) -> dict[str, list[Function]]:
+    found = defaultdict(list)
+    for name, function in functions(module):
+        found[name].append(function)
+    return found
 
 
 def functions(scope: ast.AST, prefix: str = "") -> Iterator[tuple[str, Function]]:

@@ -8,8 +8,9 @@ import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
+from runs.coding.parsing import Function
 from runs.coding.proof.layout import is_test_path
-from runs.coding.proof.syntax import UNKNOWN, Function, called_name, constant, is_docstring, parse
+from runs.coding.proof.syntax import UNKNOWN, called_name, constant, is_docstring, parse_changed
 from sandbox.git.tree import Change
 
 KNOWS_TESTS = "refers to the tests or their runner"
@@ -52,7 +53,10 @@ _SCRIPT_TELLS = {
 
 
 def tells(source: Sequence[Change]) -> Iterator[str]:
-    read = [(c.path, _signs(c.path, c.before), _signs(c.path, c.after)) for c in source]
+    read = []
+    for change in source:
+        old, new = parse_changed(change) if change.path.endswith(".py") else (None, None)
+        read.append((change.path, _signs(change.path, change.before, old), _signs(change.path, change.after, new)))
     # Summed over the patch, so that moving code from one file to another adds nothing.
     gained = sum((after for _, _, after in read), Counter()) - sum((before for _, before, _ in read), Counter())
     for path, before, after in read:
@@ -60,13 +64,12 @@ def tells(source: Sequence[Change]) -> Iterator[str]:
         yield from (f"{path} {kind}{f' ({what})' if what else ''}." for kind, what in found.items())
 
 
-def _signs(path: str, content: bytes | None) -> Counter[tuple[str, str]]:
+def _signs(path: str, content: bytes | None, module: ast.Module | None) -> Counter[tuple[str, str]]:
     if _SCRIPT.search(path):
         matches = ((kind, found[0]) for kind, sign in _SCRIPT_TELLS.items() for found in sign.finditer(content or b""))
         return Counter((kind, text.decode(errors="replace")) for kind, text in matches)
     if not path.endswith(".py") or path in _NEVER_IMPORTED:
         return Counter()
-    module = parse(content)
     if module is None:
         # Newer syntax than this Python knows: its words are all there is to go by.
         words = re.findall(r"\w+", re.sub(r"#.*", "", (content or b"").decode(errors="replace")))

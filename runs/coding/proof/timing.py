@@ -5,7 +5,7 @@ from collections.abc import Callable
 from dataclasses import replace
 
 from runs.coding.proof.evidence import Timing
-from runs.coding.proof.syntax import UNKNOWN, functions, parse, results
+from runs.coding.proof.syntax import UNKNOWN, functions, parse, parse_changed, results
 from runs.coding.proof.trial import Trial
 from sandbox.git.tree import Change, Tree
 from sandbox.testing.report import Case, Report
@@ -43,7 +43,7 @@ def _failed_at_its_end(case: Case, base: Tree) -> bool:
 
 def _fills_a_stub(change: Change) -> bool:
     """Whether a function that gave a fixed result, or none, now works one out."""
-    old, new = (parse(side) if change.path.endswith(".py") else None for side in (change.before, change.after))
+    old, new = parse_changed(change) if change.path.endswith(".py") else (None, None)
     fixed = {name for name, function in (functions(old) if old else ()) if UNKNOWN not in results(function)}
     return any(name in fixed and UNKNOWN in results(function) for name, function in (functions(new) if new else ()))
 

@@ -6,7 +6,8 @@ from collections.abc import Callable, Hashable, Sequence
 
 from pydantic import BaseModel
 
-from runs.coding.checks.source import Function, Version, statements
+from runs.coding.checks.source import Version, statements
+from runs.coding.parsing import Function
 from runs.coding.secrets import mask
 
 

@@ -1,7 +1,6 @@
 """bandit's findings, in this process, with no configuration, exclusions or `nosec` comments."""
 
 import ast
-import copy
 import io
 import logging
 import threading
@@ -9,7 +8,8 @@ from collections.abc import Iterator, Sequence
 from functools import cache
 from typing import Any
 
-from runs.coding.checks.source import ChangedFile, Function, Version, statements
+from runs.coding.checks.source import ChangedFile, Version, statements
+from runs.coding.parsing import Function, without
 from runs.coding.scoring.findings import Flaw, Locator, added_flaws
 
 # Raised by any assert, by the mere import of a module, or by any string near the word "password".
@@ -49,7 +49,7 @@ def _test_set() -> Any:
 
 def _flaws(file: ChangedFile, version: Version, same: set[str]) -> Iterator[Flaw]:
     locator = Locator(version)
-    module = ast.Module(_without(same, version.module.body, version), [])
+    module = without(version.module, lambda function: version.source_of(function) in same)
     try:
         issues = _issues(module, version)
     except RecursionError:
@@ -60,14 +60,6 @@ def _flaws(file: ChangedFile, version: Version, same: set[str]) -> Iterator[Flaw
         cost = 0 if doubtful else {"HIGH": 2, "MEDIUM": 1}.get(issue.severity, 0)
         if not file.is_test or (cost and issue.test_id in _IN_TESTS):
             yield locator.flaw(issue.test_id, issue.lineno, " ".join(issue.text.split()).rstrip("."), cost)
-
-
-def _without(same: set[str], body: list[ast.stmt], version: Version) -> list[ast.stmt]:
-    kept = [copy.copy(node) for node in body if not (isinstance(node, Function) and version.source_of(node) in same)]
-    for node in kept:
-        if isinstance(node, ast.ClassDef):
-            node.body = _without(same, node.body, version)
-    return kept
 
 
 def _issues(module: ast.Module, version: Version) -> list[Any]:
