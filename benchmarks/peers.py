@@ -16,7 +16,6 @@ from benchmarks.contenders import Job, Ours, Peers, Script
 from benchmarks.releases import release
 from tests.support.repos import BROKEN, CALC, FIXED, GOAL, STILL_WRONG, Repo
 
-SAMPLES = 5
 # Between samples, so that what one contender does in the background is not charged to the next.
 REST_SECONDS = 1.5
 BUG, MISS, RIGHT = (text.splitlines()[1] for text in (BROKEN, STILL_WRONG, FIXED))
@@ -37,6 +36,7 @@ class Row:
     job: Callable[[], Job]
     warm: bool = True
     model_seconds: float = 0
+    samples: int = 5
 
 
 class Jobs:
@@ -56,7 +56,7 @@ class Jobs:
     def library(self) -> Job:
         path, right = "more_itertools/recipes.py", "    return sum(map(pred, iterable))"
         bug, *misses = (right + slip for slip in (" + 1", " - 1", " * 2"))
-        files = release("more-itertools", "10.8.0")
+        files = release("more-itertools", "11.2.1")
         files[path] = files[path].replace(right.encode(), bug.encode())
         goal = "quantify() counts wrongly. Make the tests pass."
         return Job(Repo(self.folder / "library", files), goal, path, [bug, *misses, right])
@@ -79,11 +79,11 @@ def rows(jobs: Jobs) -> list[Row]:
         Row("cold, 3,600 files", jobs.calc(RIGHT, copies=1), warm=False),
         Row("warm, 2 s model, first try", jobs.calc(RIGHT), model_seconds=2),
         Row("warm, 2 s model, second try", jobs.calc(MISS, RIGHT), model_seconds=2),
-        Row("warm, instant model, small", jobs.calc(RIGHT)),
-        Row("warm, instant model, 3,600 files", jobs.calc(RIGHT, copies=1)),
+        Row("warm, instant model, small", jobs.calc(RIGHT), samples=15),
+        Row("warm, instant model, 3,600 files", jobs.calc(RIGHT, copies=1), samples=15),
         Row("warm, instant model, 3,600 files, 100 MB of test output", jobs.calc(RIGHT, copies=1, loud=True)),
-        Row("warm, instant model, 36,000 files", jobs.calc(RIGHT, copies=10)),
-        Row("warm, instant model, real library, third try", jobs.library),
+        Row("warm, instant model, 36,000 files", jobs.calc(RIGHT, copies=10), samples=15),
+        Row("warm, instant model, real library, third try", jobs.library, samples=3),
     ]
 
 
@@ -93,7 +93,7 @@ def compare(row: Row, ours: Ours, peers: Peers, model: Script) -> list[str]:
     theirs: list[Contender] = [peers.mini_warm] if row.warm else [peers.mini_cold, peers.aider_cold]
     times: dict[Contender, list[float]] = {contender: [] for contender in (mine, *theirs)}
     sent = {}
-    for _ in range(SAMPLES + 1):
+    for _ in range(row.samples + 1):
         for contender, seconds in times.items():
             seconds.append(contender(job, row.model_seconds))
             sent[contender] = model.request_bytes()

@@ -78,7 +78,9 @@ def _new_project(actor: Actor, script: dict[str, Any]) -> Project:
     folders = (settings.HOME / "demo" / name for name in names if not Project.objects.filter(name=name).exists())
     folder = next(folder for folder in folders if not folder.exists())
     make_repository(folder, script["files"])
-    setup = Setup(test_command="python -m pytest -q", python=sys.executable)
+    # Whatever pytest plugins are installed beside the platform have no part in the demo.
+    variables = {"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"}
+    setup = Setup(test_command="python -m pytest -q", python=sys.executable, test_env=variables)
     return add_project(
         actor, folder.name, str(folder), setup, Policy(merge="auto", protected_paths=script["protected_paths"])
     )
