@@ -21,12 +21,15 @@ from django_q.worker import worker
 from autoplatform.database import explain
 from autoplatform.server.broker import Broker
 from autoplatform.server.supervisor import Pulse
+from sandbox.testing.spares import has_spares
 
 log = logging.getLogger(__name__)
 
 Task = dict[str, Any]
 PAUSE_SECONDS = 1
 HEAD_START_SECONDS = 0.03
+# All idle workers wake at once. One with no sandbox ready lets the others go first.
+DEFERENCE_SECONDS = 0.005
 
 
 def log_failure(error: BaseException | None) -> None:
@@ -79,6 +82,8 @@ class Intake(Loop):
             if taken:
                 self._busy.set()
                 return dict(taken[0])
+            if not has_spares():
+                time.sleep(DEFERENCE_SECONDS)
         return "STOP"
 
     def put(self, task: Task) -> None:

@@ -41,6 +41,9 @@ class Spare:
         self.wait(cancelled)
         return self._ready.result()
 
+    def is_pending(self) -> bool:
+        return not self._ready.done()
+
     def is_broken(self) -> bool:
         return self._ready.done() and self._ready.exception() is not None
 
@@ -103,8 +106,11 @@ class Spares:
     def take(self, tree: Tree) -> Spare:
         with _lock:
             shelf = _shelves.get(self._key(tree))
-            if shelf and shelf.spares and not (spare := shelf.spares.pop(0)).is_broken():
-                return spare
+            if shelf and shelf.spares:
+                # The first may still be filling a new workspace.
+                shelf.spares.remove(spare := min(shelf.spares, key=Spare.is_pending))
+                if not spare.is_broken():
+                    return spare
         return Spare(self.backend, self.suite, self.root, tree)
 
     def replace(self, used: Spare) -> None:
@@ -131,6 +137,10 @@ class Spares:
         suite = self.suite
         setup = (suite.command, suite.environment.key, sorted(suite.variables.items()), suite.limits)
         return repr((self.backend.name, self.root, tree.objects.path, setup))
+
+
+def has_spares() -> bool:
+    return bool(_shelves)
 
 
 def drop_spares() -> None:
