@@ -6,7 +6,7 @@ from sandbox.environments.environment import existing_environment
 from sandbox.testing.tester import Suite, Tester
 from tests.builder.support import Attempt, failing
 from tests.support.python import PYTHON
-from tests.support.repos import CALC
+from tests.support.repos import BROKEN, CALC, STILL_WRONG
 
 HANDLERS = "".join(f"def on_{n}(x):\n    return x + {n + (n == 700)}\n\n\n" for n in range(900))
 DISPATCHED = {
@@ -40,3 +40,10 @@ def test_tests_that_call_little_code_get_a_short_prompt(make_tree):
     goal = "Mend total and each spare."
     blind, seeing = (Attempt(tree, goal=goal, suspects=seen, **tests).prompt for seen in ({}, {"calc.py": {0: 1.0}}))
     assert "prices[:-1]" in seeing and len(seeing) < len(blind) / 2
+
+
+def test_a_retry_does_not_send_all_of_a_large_file_that_it_changed(make_tree):
+    spare = "".join(f"def spare_{n}(x):\n    return x + {n}\n\n\n" for n in range(1200))
+    base, tree = (make_tree(CALC | {"calc.py": text + spare}) for text in (BROKEN, STILL_WRONG))
+    prompt = Attempt(tree, base=base, feedback=["It fails."], **failing("test_calc.py::test_cents")).prompt
+    assert "int(sum(prices))" in prompt and len(prompt) < len(spare) / 2

@@ -14,6 +14,7 @@ from runs.coding.proof.layout import is_test_path
 
 _MOST_FILES, _MOST_CHARACTERS = 80, 1_500_000
 _SEARCH_WORDS, _SEARCH_FILES = 24, 6
+_AROUND_PLACE, _PER_LINE = 2_000, 100
 _GENERATED = re.compile(r"(?:^|/)(?:node_modules|vendor|dist)/|[.-]lock(?:\.\w+)?$|\.min\.|\.(?:map|svg|po|csv)$")
 
 
@@ -46,7 +47,13 @@ class Trail:
 
     @property
     def named_size(self) -> int:
-        return sum(self.read[path].size for path in self.clues.places if path in self.read)
+        """Of the named files. One that earlier attempts only point into counts for the surroundings of those lines."""
+        by_goal, size = {path for path, _ in self.files.named_in(self.clues.goal)}, 0
+        for path, lines in self.clues.places.items():
+            if file := self.read.get(path):
+                is_whole = path in by_goal or not (lines or is_test_path(path))
+                size += file.size if is_whole else min(file.size, _AROUND_PLACE + _PER_LINE * len(lines))
+        return size
 
     @property
     def called_size(self) -> int:
