@@ -167,10 +167,6 @@ def test_an_unfinished_reply_is_never_used(attempt):
     assert "never closed" in attempt(CALC, FIX + "more.py\n```\ndef f(").feedback
 
 
-def test_a_diff_is_refused_not_written_into_the_file(attempt):
-    assert "A diff" in attempt(CALC, "calc.py\n```diff\n-a\n+b\n```").feedback
-
-
 def test_files_are_deleted_and_work_is_handed_over(attempt):
     assert attempt(CALC, "DELETE: `calc.py`").files == {"calc.py": None}
     assert "no file gone.py" in attempt(CALC, "DELETE: gone.py").feedback

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from itertools import pairwise
 from pathlib import PurePosixPath
 
+from runs.coding.edits.diffs import edits_in_diff, is_diff
 from runs.coding.edits.forms import Block, Delete, EditError, Replace, Reply
 from runs.coding.edits.names import DOCUMENTS, LONGEST, Exists, file_names, mentioned_path, named_path, undecorated
 from runs.coding.edits.search import dividers
@@ -53,6 +54,8 @@ class _Parser:
         self.wrapper = ""
         # The fence of the last block, if that was a document which an inner fence may have ended too soon.
         self.document_fence = ""
+        # Each unified diff, with the file that the prose gives for it.
+        self.diffs: list[tuple[str, list[str]]] = []
 
     def run(self) -> Reply:
         at = 0
@@ -73,7 +76,20 @@ class _Parser:
                 if info.isalpha() and (fence := _FENCE.fullmatch(marks + info)):
                     at = self._fence(at, fence)
             at += 1
+        self._add_diffs()
         return self.reply
+
+    def _add_diffs(self) -> None:
+        """Beside a request, or another form of edit to its file, a diff only illustrates."""
+        if self.reply.reads or self.reply.finds:
+            return
+        sent = [edit for edit in self.reply.edits if not isinstance(edit, Block) or edit.named]
+        covered = {PurePosixPath(edit.path).name for edit in sent}
+        for path, body in dict.fromkeys((path, tuple(body)) for path, body in self.diffs):
+            if sent and not any(line.startswith("+++ ") for line in body) and (not path or path in covered):
+                continue
+            edits = edits_in_diff(body, path, self.exists)
+            self.reply.edits += [edit for edit in edits if PurePosixPath(edit.path).name not in covered]
 
     def _note_heading(self, line: str) -> None:
         path = named_path(line, self.exists)
@@ -161,9 +177,9 @@ class _Parser:
         suffix = PurePosixPath(path).suffix.lower()
         if language in ("python", "py") and _names_code(path, body) and not self.exists(path):
             path, named = "", False
-        if _is_diff(body, language) and suffix not in (".diff", ".patch", *DOCUMENTS):
-            if named and not any(edit.path == path for edit in self.reply.edits):
-                raise EditError("A diff cannot be applied. Send SEARCH and REPLACE, or the whole file.")
+        if is_diff(body, language) and not (named and _holds_diff(path, body, language)):
+            if named or not illustrates:
+                self.diffs.append((path, body))
         elif not _is_transcript(body, language, suffix if named else ".py") and (named or not illustrates):
             self.reply.edits.append(Block(path, body, language, named))
 
@@ -233,8 +249,12 @@ def _names_code(name: str, body: Sequence[str]) -> bool:
     return PurePosixPath(name).suffix not in _PYTHON_FILES if "." in name else name.islower()
 
 
-def _is_diff(body: Sequence[str], language: str) -> bool:
-    return language in ("diff", "patch") or any(re.match(r"@@ -\d|diff --git ", line) for line in body[:3])
+def _holds_diff(path: str, body: Sequence[str], language: str) -> bool:
+    """Whether a diff is the file's content. A document may quote one, but not a diff of itself."""
+    if not path.lower().endswith(DOCUMENTS):
+        return path.lower().endswith((".diff", ".patch"))
+    headers = [line for line in body[:5] if line.startswith("+++ ")]
+    return not any(path in line for line in headers) if headers else language not in ("diff", "patch")
 
 
 def _is_transcript(body: Sequence[str], language: str, suffix: str) -> bool:
