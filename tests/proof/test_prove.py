@@ -72,6 +72,26 @@ def test_a_target_that_loads_and_then_only_skips_goes_to_a_person_if_others_are_
     assert bench.prove({"test_optional.py": OPTIONAL}, FIX).verdict == "failed"
 
 
+@pytest.mark.parametrize(
+    ("skipped", "is_concern"),
+    [
+        ("@pytest.mark.skipif(not shapes.ROUND, reason='no circles')\ndef test_circle(): assert 0\n", True),
+        ("ON = getattr(shapes, 'ROUND')\ndef test_circle():\n if not ON: pytest.skip()\n assert 0\n", True),
+        ("@pytest.mark.skipif(sys.platform != 'win32', reason='')\ndef test_drive(): assert shapes.ROUND\n", False),
+    ],
+)
+def test_a_flag_that_switches_off_tests_which_the_base_could_not_load_is_a_concern(bench, skipped, is_concern):
+    tests = f"import sys, pytest, shapes\n{TESTS}\n{skipped}"
+    evidence = bench.prove({"test_shapes.py": tests}, {"shapes.py": "ROUND = False\n" + RIGHT})
+    assert (evidence.verdict, ["ROUND" in concern for concern in evidence.concerns]) == ("proven", [True] * is_concern)
+
+
+def test_code_in_a_folder_named_like_one_of_tests_goes_to_a_person_and_is_not_called_faked(bench):
+    base = {"spec/__init__.py": WRONG, "test_shapes.py": TESTS.replace("shapes", "spec")}
+    evidence = bench.prove(base, {"spec/__init__.py": RIGHT})
+    assert evidence.verdict == "proven" and "spec/__init__.py" in evidence.concerns[0]
+
+
 def test_a_target_whose_name_varies_goes_to_a_person(bench):
     varying = TESTS + "import os, pytest\n@pytest.mark.parametrize('id', [os.urandom(8).hex()])\n"
     evidence = bench.prove(SHAPES | {"test_shapes.py": varying + "def test_id(id): test_room()\n"}, FIX)

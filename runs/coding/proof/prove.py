@@ -12,6 +12,7 @@ from runs.coding.proof.outcomes import Outcomes, listed
 from runs.coding.proof.plant import plant_is_missed
 from runs.coding.proof.recheck import recheck
 from runs.coding.proof.standing import Standing
+from runs.coding.proof.switches import switched_off
 from runs.coding.proof.tells import tells
 from runs.coding.proof.timing import time_benchmark, time_tests
 from runs.coding.proof.touched import sort_patch
@@ -141,6 +142,7 @@ class _Proof:
 
     def conclude(self) -> Evidence:
         self.concerns += [*self.by_rote, *tells(self.touched.source)]
+        self.concerns += switched_off(self.claim.base, self.claim.baseline, self.by_base.report, self.touched.source)
         if doubtful := self.own.doubtful:
             self.concerns.append(f"These fail, and the base did not get far enough to compare: {listed(doubtful)}.")
         unjudged = list(self.by_base.unjudged.items())

@@ -75,6 +75,9 @@ def sort_patch(base: Tree, candidate: Tree, baseline: Report, commands: str, env
             touched.shadows.append(change)
         elif _CONFIGURATION.search(path) or _changes_settings(change) or (path in programs and not is_test_path(path)):
             touched.configuration.append(change)
+        elif _may_be_code_or_helper(change, holding_tests):
+            touched.source.append(change)
+            touched.altered += [path] if change.before is not None else []
         elif (is_test_path(path) and not _is_only_named_like_a_test(change)) or (
             path in holding_tests and not path.endswith(".py")
         ):
@@ -99,6 +102,15 @@ def _is_only_named_like_a_test(change: Change) -> bool:
     if not re.fullmatch(r"(?!test_)\w+_(test|spec)\.py", name) or is_test_path(f"{folder}/"):
         return False
     return not _TEST_WORDS.search((change.before or b"") + (change.after or b""))
+
+
+def _may_be_code_or_helper(change: Change, holding_tests: Collection[str]) -> bool:
+    """A module with nothing of a test, in a `spec` or `testing` folder that holds no test: only a person can tell."""
+    top, _, rest = change.path.partition("/")
+    if top not in ("spec", "testing") or not rest.endswith(".py") or is_test_path(f"./{rest}"):
+        return False
+    holds_tests = any(path.startswith(f"{top}/") for path in holding_tests)
+    return not holds_tests and not _TEST_WORDS.search((change.before or b"") + (change.after or b""))
 
 
 def _holds_cases(change: Change, base: Tree, baseline: Report, installed: Collection[str]) -> bool:
