@@ -43,8 +43,11 @@ _ASSIGNMENT = re.compile(
           |(?P<bare>[^\s"'\\`,;&()\[\]{}<>]{8,500}+)(?![(\[{<]))""",
     re.VERBOSE,
 )
-# A constant of this name holds a password, however weak.
+# A constant of this name holds a password, however weak, unless the name is that of an action or an error.
 _PASSWORD_CONSTANT = re.compile(r"""PASSWORD ?= ?["']([^\s"'\\]{6,200}+)["']""")
+_ABOUT_PASSWORDS = re.compile(
+    r"(?<![A-Z])(?:RESET|FORGOT|CHANGE|SET|UPDATE|CONFIRM|SHOW|HIDE|INVALID|WRONG|WEAK|MISSING|EXPIRED|FIELD|TYPE)_$"
+)
 # A constant called only KEY, or SOME_KEY, more often names a field, so only a long run of hex digits counts.
 _HEX_KEY = re.compile(r"""\b(\w{0,60}+)(?<=KEY)(?:: ?\w+)? ?= ?b?["']([0-9a-fA-F]{32,500}+)["']""")
 _NOT_SECRET_KEY = re.compile(r"PUB|VERIF|CACHE|GPG|PGP|(?:^|_)(?:SITE|PRIMARY|SORT|LOCK|IDEMPOTENCY)_")
@@ -169,6 +172,8 @@ def _by_protocol(text: str) -> Iterator[_Span]:
 
 def _by_name(text: str) -> Iterator[_Span]:
     for constant in _PASSWORD_CONSTANT.finditer(text):
+        if _ABOUT_PASSWORDS.search(text, max(0, constant.start() - 10), constant.start()):
+            continue
         if not (_made_up(constant[1]) or _CODE.fullmatch(constant[1]) or "passw" in constant[1].lower()):
             yield _Span(*constant.span(1), "password or key")
     for constant in _HEX_KEY.finditer(text) if "KEY" in text else ():

@@ -81,3 +81,16 @@ def test_long_repetitive_text_is_returned_whole(piece):
 @given(st.lists(st.sampled_from(LEAKS) | st.text(max_size=8), max_size=5).map("\n".join))
 def test_unmasking_undoes_masking(text):
     assert unmask(mask(text), [text]) == text
+
+
+@pytest.mark.parametrize(
+    ("line", "is_secret"),
+    [
+        ("RESET_PASSWORD = 'pw-reset'", False),
+        ("ERROR_WRONG_PASSWORD = 'E-AUTH-7'", False),
+        ("ASSET_PASSWORD = 'hunter'", True),
+        ("RESET_PASSWORD = 'Tr0ub4dor&3'", True),
+    ],
+)
+def test_a_constant_may_be_about_passwords_without_holding_one(line, is_secret):
+    assert ("MASKED" in mask(line)) is is_secret
