@@ -3,13 +3,14 @@
 from typing import Any
 
 from django.contrib import admin
+from django.db.models import QuerySet
 from django.http import HttpRequest
 from django.utils.safestring import SafeString
 
 from approvals.roles import Role
 from runs.actions.rollback import roll_back, why_not
 from runs.admin import text
-from runs.admin.base import Menu, Pages
+from runs.admin.base import Menu, Pages, actor_of
 from runs.admin.routes import Action, ActionForm
 from runs.models import Delivery
 
@@ -27,6 +28,9 @@ class Deliveries(Pages[Delivery]):
         *("created_at", "finished_at"),
     )
     csv_fields = ("id", "run__project__name", "run", "kind", "state", "target", "commit", "link", "created_at")
+
+    def rows(self, request: HttpRequest) -> QuerySet[Delivery]:
+        return super().rows(request) & Delivery.objects.seen_by(actor_of(request))
 
     def project(self, delivery: Delivery) -> object:
         return delivery.run.project if delivery.run else None

@@ -1,4 +1,5 @@
 import django_filters as filters
+from django.db.models import QuerySet
 from drf_spectacular.utils import extend_schema
 from rest_framework import serializers
 from rest_framework.decorators import action
@@ -39,6 +40,9 @@ class Deliveries(ExportableResource[Delivery]):
     serializer_class = DeliverySerializer
     filterset_class = DeliveryFilter
     project_lookup = "run__project__name"
+
+    def get_queryset(self) -> QuerySet[Delivery]:
+        return super().get_queryset() & Delivery.objects.seen_by(self.actor)
 
     @extend_schema(request=None)
     @action(detail=True, methods=["post"], write_roles=(Role.APPROVER,))

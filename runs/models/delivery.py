@@ -5,6 +5,8 @@ from typing import TYPE_CHECKING, Self
 from django.db import models
 from django.utils import timezone
 
+from approvals.ledger.actors import Actor
+from approvals.roles import Role, may
 from runs.models.fields import object_id
 
 if TYPE_CHECKING:
@@ -12,6 +14,10 @@ if TYPE_CHECKING:
 
 
 class Deliveries(models.QuerySet["Delivery"]):
+    def seen_by(self, actor: Actor) -> Self:
+        """Those with no run are the steps of people's instances, which are for admins and auditors."""
+        return self if may(actor, Role.AUDITOR) else self.filter(run__isnull=False)
+
     def standing(self) -> Self:
         """Those that have happened, or may have."""
         return self.exclude(state=Delivery.State.FAILED)

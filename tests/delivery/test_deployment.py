@@ -209,6 +209,8 @@ def test_commands_get_only_the_named_variables_and_never_leak_them(proxy, versio
     )
     with pytest.raises(DeployError, match=r"status 3\. \[\]\[\*{11}\]"):
         target.start(version)
+    Commands.parse(proxy.rules(stop_command='echo "stopped with $DEPLOY_KEY"', pass_env=["DEPLOY_KEY"])).stop(version)
+    assert version.folder.with_suffix(".log").read_text() == "[][***********]\nstopped with ***********\n"
 
 
 def test_a_start_command_that_stays_in_the_foreground_is_explained(proxy, version):

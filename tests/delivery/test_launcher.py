@@ -90,6 +90,12 @@ def test_its_steps_show_as_deliveries_in_the_api_and_the_admin(api, fly, platfor
     client.force_login(platform.admin.user, "django.contrib.auth.backends.ModelBackend")
     for page in ("", f"{listed[0]['id']}/change/"):
         assert made["app"] in client.get(f"/admin/runs/delivery/{page}").text
+    other = platform.submitter.user
+    headers = {"Authorization": f"Bearer {issue_token(other, platform.admin)[1]}"}
+    assert client.get("/api/v1/deliveries/", headers=headers).json()["results"] == []
+    client.force_login(other, "django.contrib.auth.backends.ModelBackend")
+    assert made["app"] not in client.get("/admin/runs/delivery/").text
+    assert client.get(f"/admin/runs/delivery/{listed[0]['id']}/change/").status_code == 404
 
 
 def test_launches_are_capped_and_checked_before_anything_is_made(api, fly, settings, monkeypatch):

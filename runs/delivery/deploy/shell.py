@@ -1,7 +1,9 @@
 """Running one of the policy's deployment commands, on the host."""
 
+import mmap
 import os
 import subprocess
+from typing import BinaryIO
 
 from runs.delivery.deploy.target import DeployError, Target, Version
 
@@ -31,14 +33,24 @@ def run_command(target: Target, label: str, command: str, version: Version, **va
             stderr=log,
             start_new_session=True,
         ).returncode
+        _overwrite(log, [os.fsencode(env[name]) for name in target.pass_env if env[name]])
         if status == 0:
             return
-        secrets = sorted((os.fsencode(env[name]) for name in target.pass_env if env[name]), key=len, reverse=True)
-        log.seek(max(start, log.seek(0, os.SEEK_END) - TAIL_BYTES - sum(map(len, secrets))))
-        output = log.read()
-    for secret in secrets:
-        output = output.replace(secret, b"*" * len(secret))
+        log.seek(max(start, log.seek(0, os.SEEK_END) - TAIL_BYTES))
+        output = log.read(TAIL_BYTES)
     how = f"ended with status {status}"
     if status == 124:
         how = f"did not return within {target.command_seconds:g} s (a server must be left in the background)"
-    raise DeployError(f"The {label} command {how}. {output[-TAIL_BYTES:].decode(errors='replace')}".strip())
+    raise DeployError(f"The {label} command {how}. {output.decode(errors='replace')}".strip())
+
+
+def _overwrite(log: BinaryIO, secrets: list[bytes]) -> None:
+    """In place, as a server may still be appending. A filter in a pipe would take the server down when it died."""
+    if not secrets or not log.seek(0, os.SEEK_END):
+        return
+    with mmap.mmap(log.fileno(), 0) as text:
+        for secret in sorted(secrets, key=len, reverse=True):
+            end = 0
+            while (at := text.find(secret, end)) >= 0:
+                end = at + len(secret)
+                text[at:end] = b"*" * len(secret)
