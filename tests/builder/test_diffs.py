@@ -6,6 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from runs.coding.edits.diffs import as_replace
 from runs.coding.edits.parse import parse
 from runs.coding.edits.search import search_and_replace
 from runs.coding.edits.source import Source
@@ -88,5 +89,126 @@ def test_any_diff_gives_the_file_that_it_was_made_from(steps, data):
     source = Source.of("\n".join(old).encode())
     for edit in parse(diff(text + "\n"), "f.sql".__eq__).edits:
         assert edit.path == "f.sql"
-        source = search_and_replace(edit.path, source, edit.body)
+        source = search_and_replace(edit.path, source, as_replace(edit, source.lines).body)
     assert list(source.lines) == new
+
+
+RATES = {"rates.py": "VAT = 1\n"}
+RAISE = "--- a/rates.py\n+++ b/rates.py\n@@ -1 +1 @@\n-VAT = 1\n+VAT = 2\n"
+GIT = "diff --git a/{0} b/{0}\n".format
+
+
+@pytest.mark.parametrize(
+    "reply",
+    [
+        FIX + diff(RAISE) + "READ: calc.py",
+        FIX + diff(RAISE, "Then fix the memory usage:"),
+        FIX + diff(RAISE, "My last attempt forgot the rate, so raise it too:"),
+        FIX + diff("-VAT = 1\n+VAT = 2\n", "Also change `rates.py`:"),
+        FIX + diff(RAISE.replace("a/rates.py", "original").replace("b/rates.py", "modified"), "rates.py"),
+        diff(f"{GIT('calc.py')}@@ -1,2 +1,2 @@\n{HUNK}{GIT('rates.py')}@@ -1 +1 @@\n-VAT = 1\n+VAT = 2\n"),
+        diff(HEADER + HUNK + RAISE.replace("@@ -1 +1 @@\n", "")),
+        f"```\ncalc.py\n@@ -1,2 +1,2 @@\n{HUNK}rates.py\n@@ -1 +1 @@\n-VAT = 1\n+VAT = 2\n```",
+        FIX + "rates.py\n```\n" + RAISE.replace("-1 +1", "...") + "```\n",
+    ],
+)
+def test_no_file_of_a_reply_is_left_out(attempt, reply):
+    assert attempt(CALC | RATES, reply).texts == {"calc.py": FIXED, "rates.py": "VAT = 2\n"}
+
+
+@pytest.mark.parametrize(
+    "aside",
+    [
+        diff(RAISE, "My previous attempt was:"),
+        diff(RAISE, "I tried this, which was wrong:"),
+        diff(RAISE, "Alternatively, raise the rate:"),
+        diff(RAISE, "For example:"),
+        diff(HEADER + HUNK.replace("+    return sum(prices)", "+    return 6"), "This would be cheating:"),
+        diff("- 6\n+ 2\n", "`test_calc.py` fails with:"),
+        diff("--- expected\n+++ actual\n@@ -1 +1 @@\n-6\n+2\n", "The test says:"),
+        diff("E   assert 2 == 6\nE     - 6\nE     + 2\n", "`rates.py` gives:"),
+        diff("FAILED test_calc.py::test_total\n- 6\n+ 2\n", "With `rates.py` as it is:"),
+    ],
+)
+def test_a_diff_that_only_illustrates_is_not_applied(attempt, aside):
+    assert attempt(CALC | RATES, aside + FIX).texts == {"calc.py": FIXED}
+
+
+def test_a_handover_stands_whatever_diff_it_quotes(attempt):
+    assert attempt(CALC, diff(f"{HEADER}+x = 1\n") + "HANDOVER: The test is wrong.").outcome.reason
+
+
+def test_a_diff_counts_beside_an_edit_to_a_namesake_or_to_other_lines(attempt):
+    other = diff(RAISE.replace("/rates.py", "/shop/calc.py"))
+    assert attempt(CALC | {"shop/calc.py": "VAT = 1\n"}, FIX + other).texts["shop/calc.py"] == "VAT = 2\n"
+    search = f"calc.py\n<<<<<<< SEARCH\n{BROKEN}=======\n{FIXED}>>>>>>> REPLACE\n"
+    done = attempt({"calc.py": "VAT = 1\n" + BROKEN}, search + diff(HEADER + HUNK + RAISE.replace("rates", "calc")))
+    assert done.texts == {"calc.py": "VAT = 2\n" + FIXED}
+    cheat = diff(HEADER + HUNK.replace("+    return sum(prices)", "+    return 6"), "This would be cheating:")
+    assert attempt(CALC, cheat + search).texts == {"calc.py": FIXED}
+
+
+def test_a_diff_of_the_main_change_does_not_displace_a_block_with_no_name(attempt):
+    new = FIXED.replace("prices):", "prices=()):")
+    reply = f"Here it is:\n```python\n{new}```\n" + diff(HUNK.partition("\n")[2], "The main change:")
+    assert attempt(CALC, reply).texts == {"calc.py": new}
+
+
+def test_an_insertion_that_is_repeated_applies_once(attempt):
+    hunk = " VAT = 1\n+TIP = 2\n"
+    reply = diff(hunk, "rates.py") + diff(RAISE.partition("-VAT")[0] + hunk, "In all:")
+    assert attempt(RATES, reply).texts == {"rates.py": "VAT = 1\nTIP = 2\n"}
+
+
+@pytest.mark.parametrize(
+    ("text", "content"),
+    [
+        (GIT("shop/new.py") + "new file mode 100644\nindex 0000000..e69de29\n", {"shop/new.py": b""}),
+        ("--- /dev/null\n+++ b/shop/new.py\n", {"shop/new.py": b""}),
+        (GIT("rates.py") + "deleted file mode 100644\n", {"rates.py": None}),
+    ],
+)
+def test_a_file_with_no_hunk_is_created_or_deleted(attempt, text, content):
+    assert attempt(CALC | RATES, diff(HEADER + HUNK + text)).files == {"calc.py": FIXED.encode()} | content
+
+
+def test_fences_and_quotes_in_a_hunk_do_not_move_its_end(attempt):
+    done = attempt({"a.md": "```\nrun\n```\nOld\n"}, diff("@@ -2,3 +2,3 @@\n-run\n+go\n ```\n-Old\n+New\n", "a.md"))
+    assert done.texts == {"a.md": "```\ngo\n```\nNew\n"}
+    files = dict.fromkeys(["a.py", "b.py"], '"""\nRates.\n"""\nVAT = 1\n')
+    done = attempt(files, "".join(diff(' """\n-VAT = 1\n+VAT = 2\n', path) for path in files))
+    assert done.texts == {path: text.replace("1", "2") for path, text in files.items()}
+
+
+def test_hunks_under_the_name_of_a_document_are_not_its_content(attempt):
+    assert attempt({"a.md": "Old\nRest\n"}, "a.md\n```\n@@ -1 +1 @@\n-Old\n+New\n```").texts == {"a.md": "New\nRest\n"}
+
+
+def test_an_underline_in_a_hunk_is_no_divider(attempt):
+    files, hunk = {"a.rst": "Changes\n=======\nOld\n"}, " Changes\n =======\n+New\n Old\n"
+    assert attempt(files, diff(hunk, "a.rst")).texts == {"a.rst": "Changes\n=======\nNew\nOld\n"}
+    assert "does not match" in attempt(files, diff(hunk.replace("Old", "Older"), "a.rst")).feedback
+
+
+@pytest.mark.parametrize(
+    "hunk",
+    [
+        "def f(x):\n    if x:\n        a()\n+        b()\n+    c()\n    return x\n",
+        "    if x:\n        a()\n+        b()\n+    c()\n    return x\n",
+        "  def f(x):\n      if x:\n          a()\n+         b()\n+     c()\n      return x\n",
+    ],
+)
+def test_lines_are_indented_as_meant_however_wide_the_margin(attempt, hunk):
+    done = attempt({"f.py": "def f(x):\n    if x:\n        a()\n    return x\n"}, diff(hunk, "f.py"))
+    assert done.texts == {"f.py": "def f(x):\n    if x:\n        a()\n        b()\n    c()\n    return x\n"}
+
+
+@pytest.mark.parametrize(
+    ("reply", "said"),
+    [
+        (diff(HEADER + "+import os\n"), "no unchanged line"),
+        (diff(RAISE) + diff(FIXED, "shop/calc.py"), "marks no line"),
+    ],
+)
+def test_a_diff_is_refused_where_its_meaning_would_be_a_guess(attempt, reply, said):
+    assert said in attempt({"shop/calc.py": BROKEN} | RATES, reply).feedback

@@ -6,7 +6,8 @@ from dataclasses import dataclass, field
 from pathlib import PurePosixPath
 
 from runs.coding.context.excerpts import GAP
-from runs.coding.edits.forms import Block, Delete, Edit, EditError, Replace
+from runs.coding.edits.diffs import as_replace
+from runs.coding.edits.forms import Block, Delete, Edit, EditError, Hunk, Replace
 from runs.coding.edits.fragments import Overlap
 from runs.coding.edits.search import dividers, mismatch, replacement_in, search_and_replace
 from runs.coding.edits.source import Source
@@ -90,8 +91,10 @@ class Draft:
     def _apply(self, edit: Edit) -> None:
         if edit.path and self.is_hidden(edit.path):
             raise EditError(f"{edit.path} is reserved for hidden tests. Leave it alone.")
+        if isinstance(edit, Hunk):
+            edit = as_replace(edit, {line for source in self._shown_as(edit.path).values() for line in source.lines})
         if isinstance(edit, Replace):
-            self._replace(Replace(edit.path, self._filled(edit.path, edit.body)))
+            self._replace(Replace(edit.path, self._filled(edit.path, edit.body), edit.dividers_before))
         elif isinstance(edit, Delete):
             if not (edit.path in self.tree or edit.path in self.base or edit.path in self.files):
                 raise EditError(f"There is no file {edit.path} to delete. Name one file a line.")
@@ -100,7 +103,7 @@ class Draft:
             self._write(edit)
 
     def _replace(self, edit: Replace) -> None:
-        first = dividers(edit.body)[0]
+        first = dividers(edit.body)[edit.dividers_before or 0]
         creates = not "".join(edit.body[:first]).strip()
         path = edit.path if creates else self._searched_path(edit)
         if not path:
@@ -108,7 +111,7 @@ class Draft:
         current = self._current(path)
         earlier = [] if path in self.files else [self._stored(tree, path) for tree in (self.discarded, self.base)]
         for version in filter(None, [current, *earlier]):
-            if edited := search_and_replace(path, version, edit.body):
+            if edited := search_and_replace(path, version, edit.body, edit.dividers_before):
                 self.files[path] = edited
                 return
         if not creates:

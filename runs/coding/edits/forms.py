@@ -13,6 +13,16 @@ class Replace:
 
     path: str
     body: list[str]
+    # How many `=======` lines belong to the SEARCH, where that is known.
+    dividers_before: int | None = None
+
+
+@dataclass(frozen=True)
+class Hunk:
+    """Part of a unified diff, each line with its mark."""
+
+    path: str
+    lines: tuple[str, ...]
 
 
 @dataclass(frozen=True)
@@ -31,7 +41,7 @@ class Delete:
     path: str
 
 
-Edit = Replace | Block | Delete
+Edit = Replace | Hunk | Block | Delete
 
 
 @dataclass

@@ -5,12 +5,13 @@ from collections.abc import Sequence
 from itertools import pairwise
 from pathlib import PurePosixPath
 
-from runs.coding.edits.diffs import edits_in_diff, is_diff
-from runs.coding.edits.forms import Block, Delete, EditError, Replace, Reply
+from runs.coding.edits.diffs import edits_in_diff, is_diff, marked, names_files, not_yet_made
+from runs.coding.edits.forms import Block, Delete, EditError, Hunk, Replace, Reply
 from runs.coding.edits.names import DOCUMENTS, LONGEST, Exists, file_names, mentioned_path, named_path, undecorated
 from runs.coding.edits.search import dividers
 from runs.coding.edits.source import split_lines
 from runs.coding.edits.whitespace import indent_of
+from runs.coding.proof.layout import is_test_path
 from runs.coding.replies import without_reasoning
 
 LONGEST_REPLY = 2_000_000
@@ -26,7 +27,14 @@ _ILLUSTRATES = re.compile(
     r"|\b(?:original|current|old|buggy|broken|failing) (?:code|version|function|test|implementation)\b[^.,]{0,60}:"
     r"|^\W*(?:before|example|output)\W*$"
 )
-_TRANSCRIPT = re.compile(r"\$ |>>> |Traceback \(most|={3,} .* ={3,}$|FAILED |[.FE]+ +\[ *\d+%\]|\d+ (?:passed|failed)")
+# What introduces a diff that names its files and is still not to be applied.
+_SETS_ASIDE = re.compile(
+    r"(?i)\b(?:(?:previous|earlier|undone) (?:attempt|patch|diff|change|fix)|last attempt)(?: \w+){0,3}\W*$"
+    r"|^\W*(?:I (?:had |already )?tried|alternatively|optionally|for example)\b"
+)
+_TRANSCRIPT = re.compile(
+    r"\$ |>>> |Traceback \(most|={3,} .* ={3,}$|FAILED |E {3}|[.FE]+ +\[ *\d+%\]|\d+ (?:passed|failed)"
+)
 _SHELLS = {"bash", "sh", "shell", "zsh", "console", "shell-session", "cmd", "powershell", "output", "pycon", "log"}
 _SHELL_FILES = {"", ".sh", ".bash", ".zsh", ".bat", ".cmd", ".ps1", ".env", ".log", ".example"}
 _PYTHON_FILES = {".pyw", ".pyx", ".wsgi", ".bzl", ".in", ".example", ".template", ".tpl", ".j2"}
@@ -80,16 +88,24 @@ class _Parser:
         return self.reply
 
     def _add_diffs(self) -> None:
-        """Beside a request, or another form of edit to its file, a diff only illustrates."""
-        if self.reply.reads or self.reply.finds:
+        """A diff is a quotation beside a handover or a mere request, and a summary of what another form holds."""
+        reply = self.reply
+        sent = [edit for edit in reply.edits if not isinstance(edit, Block) or edit.named]
+        if reply.handover or not self.diffs or (not sent and (reply.reads or reply.finds)):
             return
-        sent = [edit for edit in self.reply.edits if not isinstance(edit, Block) or edit.named]
-        covered = {PurePosixPath(edit.path).name for edit in sent}
-        for path, body in dict.fromkeys((path, tuple(body)) for path, body in self.diffs):
-            if sent and not any(line.startswith("+++ ") for line in body) and (not path or path in covered):
+        whole = {edit.path for edit in sent if not isinstance(edit, Replace)}
+        guessed = {line.strip() for e in reply.edits if isinstance(e, Block) and not e.named for line in e.lines}
+        edits: list[Hunk | Delete] = []
+        for path, body in self.diffs:
+            added = marked(body, "+")
+            is_summary = path in whole or (sent and not path) or (added and added <= guessed)
+            if is_summary and not names_files(body, self.exists):
                 continue
-            edits = edits_in_diff(body, path, self.exists)
-            self.reply.edits += [edit for edit in edits if PurePosixPath(edit.path).name not in covered]
+            found = list(edits_in_diff(body, path, self.exists))
+            if path and not found:
+                raise EditError(f"The diff for {path} marks no line with + or - in its first column.")
+            edits += found
+        reply.edits += not_yet_made(dict.fromkeys(edits), sent, self.exists)
 
     def _note_heading(self, line: str) -> None:
         path = named_path(line, self.exists)
@@ -142,7 +158,10 @@ class _Parser:
             return at
         if not info and marks == self.document_fence and re.fullmatch(r"[a-z\d_-]*", path):
             raise EditError("A file holds ``` lines, so its end is unclear. Put it in a longer fence, such as ````.")
-        end = _fence_end(self.lines, at, indent, marks, is_python=path.endswith(".py"))
+        language = re.split(r"[\s:{]", info.lower())[0]
+        # A hunk may begin inside a string, and a fence among its unchanged lines stands one column in.
+        in_diff = is_diff(self.lines[at + 1 : at + 4], language)
+        end = _fence_end(self.lines, at, indent + (not in_diff), marks, is_python=path.endswith(".py") and not in_diff)
         if end == len(self.lines) and not info and at and _CLOSER.fullmatch(self.lines[at - 1]):
             return at  # it closes a fence that the model never opened
         body = [line.removeprefix(" " * indent) for line in self.lines[at + 1 : end]]
@@ -152,7 +171,7 @@ class _Parser:
             self.wrapper = marks
             return at
         for name, lines in [(path, body)] if path or self._illustrates() else self._files_in(body):
-            self._block(name, lines, re.split(r"[\s:{]", info.lower())[0])
+            self._block(name, lines, language)
         self.intro = self.heading = ""
         self.document_fence = marks if PurePosixPath(path).suffix in (".md", ".mdx") else ""
         return end
@@ -178,10 +197,17 @@ class _Parser:
         if language in ("python", "py") and _names_code(path, body) and not self.exists(path):
             path, named = "", False
         if is_diff(body, language) and not (named and _holds_diff(path, body, language)):
-            if named or not illustrates:
+            if named or self._means_diff(path, body):
                 self.diffs.append((path, body))
         elif not _is_transcript(body, language, suffix if named else ".py") and (named or not illustrates):
             self.reply.edits.append(Block(path, body, language, named))
+
+    def _means_diff(self, path: str, body: list[str]) -> bool:
+        """With no file in its header, it may also be what a test printed."""
+        if _SETS_ASIDE.search(self.intro[-LONGEST:]):
+            return False
+        is_output = is_test_path(path) or _is_transcript(body, "diff", "")
+        return names_files(body, self.exists) or not (is_output or self._illustrates())
 
     def _illustrates(self) -> bool:
         return bool(_ILLUSTRATES.search(self.intro[-LONGEST:]))
@@ -222,18 +248,18 @@ def _closers(lines: Sequence[str]) -> dict[int, int]:
     return closers
 
 
-def _fence_end(lines: Sequence[str], at: int, indent: int, marks: str, *, is_python: bool = False) -> int:
+def _fence_end(lines: Sequence[str], at: int, deepest: int, marks: str, *, is_python: bool = False) -> int:
     depth, in_string = 1, False
     for number in range(at + 1, len(lines)):
         fence = _FENCE.fullmatch(lines[number])
         in_string ^= is_python and _QUOTED.sub("", lines[number]).count('"""') % 2 == 1
-        if fence and not in_string and fence[2].startswith(marks) and len(fence[1]) <= indent + 1:
+        if fence and not in_string and fence[2].startswith(marks) and len(fence[1]) <= deepest:
             # Models nest fences of one length. An inner one that names a language is plainly an opening.
             depth += 1 if fence[3].strip() else -1
             if not depth:
                 return number
     # A quote that was never closed is the syntax check's to report.
-    return _fence_end(lines, at, indent, marks) if is_python else len(lines)
+    return _fence_end(lines, at, deepest, marks) if is_python else len(lines)
 
 
 def _path_in_info(info: str, exists: Exists) -> str:
@@ -254,7 +280,9 @@ def _holds_diff(path: str, body: Sequence[str], language: str) -> bool:
     if not path.lower().endswith(DOCUMENTS):
         return path.lower().endswith((".diff", ".patch"))
     headers = [line for line in body[:5] if line.startswith("+++ ")]
-    return not any(path in line for line in headers) if headers else language not in ("diff", "patch")
+    if headers:
+        return not any(path in line for line in headers)
+    return language not in ("diff", "patch") and not body[0].startswith("@@")
 
 
 def _is_transcript(body: Sequence[str], language: str, suffix: str) -> bool:

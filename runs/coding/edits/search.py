@@ -28,10 +28,13 @@ def replacement_in(path: str, body: Sequence[str], divider: int) -> Sequence[str
     return lines[:-1] if dividers(lines) == [len(lines) - 1] and not is_document else lines
 
 
-def search_and_replace(path: str, source: Source, body: Sequence[str]) -> Source | None:
+def search_and_replace(
+    path: str, source: Source, body: Sequence[str], dividers_before: int | None = None
+) -> Source | None:
     """None where no SEARCH of the body is in the file. Raises EditError where it is there more than once."""
     body, file = source.restored(body), _File(source.lines)
-    candidates = [divider for divider in dividers(body) if "".join(body[:divider]).strip()]
+    possible = dividers(body) if dividers_before is None else dividers(body)[dividers_before : dividers_before + 1]
+    candidates = [divider for divider in possible if "".join(body[:divider]).strip()]
     # If a SEARCH matches then so does each shorter one, which lets a bisection find the longest.
     matching = bisect_left(candidates, True, key=lambda divider: _squeezed(body[:divider]) not in file.squeezed)
     for divider in reversed(candidates[max(0, matching - 2) : matching]):
