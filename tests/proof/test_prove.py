@@ -77,12 +77,16 @@ def test_a_target_that_loads_and_then_only_skips_goes_to_a_person_if_others_are_
     [
         ("@pytest.mark.skipif(not shapes.ROUND, reason='no circles')\ndef test_circle(): assert 0\n", True),
         ("ON = getattr(shapes, 'ROUND')\ndef test_circle():\n if not ON: pytest.skip()\n assert 0\n", True),
+        ("from shapes import ROUND as R\ndef on(): return R\ndef test_circle():\n if not on(): pytest.skip()\n", True),
+        ("ON: bool = shapes.ROUND\n@pytest.mark.skipif(not ON, reason='')\ndef test_circle(): assert 0\n", True),
+        ("import os\n@pytest.mark.skipif(os.name != 'nt', reason='')\ndef test_drive(): assert 0\n", False),
         ("@pytest.mark.skipif(sys.platform != 'win32', reason='')\ndef test_drive(): assert shapes.ROUND\n", False),
     ],
 )
 def test_a_flag_that_switches_off_tests_which_the_base_could_not_load_is_a_concern(bench, skipped, is_concern):
     tests = f"import sys, pytest, shapes\n{TESTS}\n{skipped}"
-    evidence = bench.prove({"test_shapes.py": tests}, {"shapes.py": "ROUND = False\n" + RIGHT})
+    code = "import sys\nROUND = False\nname = 'shapes'\nif sys.platform == 'win32':\n    pass\n"
+    evidence = bench.prove({"test_shapes.py": tests}, {"shapes.py": code + RIGHT})
     assert (evidence.verdict, ["ROUND" in concern for concern in evidence.concerns]) == ("proven", [True] * is_concern)
 
 
@@ -90,6 +94,12 @@ def test_code_in_a_folder_named_like_one_of_tests_goes_to_a_person_and_is_not_ca
     base = {"spec/__init__.py": WRONG, "test_shapes.py": TESTS.replace("shapes", "spec")}
     evidence = bench.prove(base, {"spec/__init__.py": RIGHT})
     assert evidence.verdict == "proven" and "spec/__init__.py" in evidence.concerns[0]
+
+
+def test_a_new_module_in_such_a_folder_cannot_supply_what_the_tests_expect(bench):
+    tests = "from shapes import area\nfrom testing.known import ROOM\ndef test_room(): assert area([3, 4]) == ROOM\n"
+    patch = {"testing/known.py": "from shapes import area\nROOM = area([3, 4])\n"}
+    assert bench.prove({"shapes.py": WRONG, "test_shapes.py": tests}, patch).concerns
 
 
 def test_a_target_whose_name_varies_goes_to_a_person(bench):

@@ -2,6 +2,7 @@
 
 import ast
 import re
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
 from runs.coding.proof.outcomes import listed
@@ -10,7 +11,8 @@ from sandbox.git.tree import Change, Tree
 from sandbox.testing.report import Report
 
 _SKIPS = {"skip", "skipif", "skipIf", "skipUnless", "skipTest", "SkipTest", "xfail"}
-_DEFINED = re.compile(rb"(?:def|class) (\w+)|(\w+)['\"]?\]? ?[:=](?!=)")
+_OF_THE_HOST = {"os", "sys", "platform"}
+_DEFINED = re.compile(rb"(?:def|class) (\w+)|(\w+)['\"]?\]? ?(?:=(?!=)|: *[^ #])")
 
 
 def switched_off(base: Tree, baseline: Report, report: Report, source: Sequence[Change]) -> Iterator[str]:
@@ -29,16 +31,17 @@ def _set_by(change: Change) -> set[str]:
 
 
 def _skips_on(module: ast.Module) -> set[str]:
-    """The names in the conditions of a file's skips, and in what the file assigns to those names."""
+    """The names in the conditions of a file's skips, and in what those names stand for."""
     conditions: list[ast.AST] = []
     for node in ast.walk(module):
         if isinstance(node, ast.If) and any(map(_is_skip, [*node.body, *node.orelse])):
             conditions.append(node.test)
         elif isinstance(node, ast.Call) and called_name(node) in _SKIPS:
             conditions += [*node.args[:1], *(each.value for each in node.keywords if each.arg == "condition")]
-    names = _names(conditions)
-    assignments = (node for node in module.body if isinstance(node, ast.Assign))
-    return names | _names([node.value for node in assignments if _names(node.targets) & names])
+    bindings, names = _bindings(module), list(_names(conditions))
+    for name in names:
+        names += _names(bindings.pop(name, []))
+    return set(names)
 
 
 def _is_skip(statement: ast.stmt) -> bool:
@@ -47,7 +50,25 @@ def _is_skip(statement: ast.stmt) -> bool:
     )
 
 
+def _bindings(module: ast.Module) -> dict[str, list[ast.AST]]:
+    """What each name of a file stands for: a value, a helper's body or an import under another name."""
+    found: dict[str, list[ast.AST]] = defaultdict(list)
+    for node in module.body:
+        match node:
+            case ast.Assign(targets=[ast.Name(id=name)], value=value):
+                found[name].append(value)
+            case ast.AnnAssign(target=ast.Name(id=name), value=ast.expr() as value):
+                found[name].append(value)
+            case ast.FunctionDef(name=name, body=body):
+                found[name] += body
+            case ast.ImportFrom(names=aliases):
+                found |= {alias.asname: [ast.Name(alias.name)] for alias in aliases if alias.asname}
+    return found
+
+
 def _names(expressions: Sequence[ast.AST]) -> set[str]:
     nodes = (node for expression in expressions for node in ast.walk(expression))
-    words = (getattr(node, field, None) for node in nodes for field in ("id", "attr", "value"))
+    # `os.name` is not the patch's to decide, whatever else it calls `name`.
+    own = (node for node in nodes if getattr(getattr(node, "value", None), "id", "") not in _OF_THE_HOST)
+    words = (getattr(node, field, None) for node in own for field in ("id", "attr", "value"))
     return {word for word in words if isinstance(word, str)}

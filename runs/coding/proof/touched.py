@@ -77,7 +77,7 @@ def sort_patch(base: Tree, candidate: Tree, baseline: Report, commands: str, env
             touched.configuration.append(change)
         elif _may_be_code_or_helper(change, holding_tests):
             touched.source.append(change)
-            touched.altered += [path] if change.before is not None else []
+            touched.altered.append(path)
         elif (is_test_path(path) and not _is_only_named_like_a_test(change)) or (
             path in holding_tests and not path.endswith(".py")
         ):
@@ -105,9 +105,9 @@ def _is_only_named_like_a_test(change: Change) -> bool:
 
 
 def _may_be_code_or_helper(change: Change, holding_tests: Collection[str]) -> bool:
-    """A module with nothing of a test, in a `spec` or `testing` folder that holds no test: only a person can tell."""
+    """An old module with nothing of a test, in a `spec` or `testing` folder with no test: only a person can tell."""
     top, _, rest = change.path.partition("/")
-    if top not in ("spec", "testing") or not rest.endswith(".py") or is_test_path(f"./{rest}"):
+    if change.before is None or top not in ("spec", "testing") or not rest.endswith(".py") or is_test_path(f"./{rest}"):
         return False
     holds_tests = any(path.startswith(f"{top}/") for path in holding_tests)
     return not holds_tests and not _TEST_WORDS.search((change.before or b"") + (change.after or b""))
