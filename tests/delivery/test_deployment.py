@@ -8,6 +8,7 @@ from approvals.errors import Conflict, Forbidden, Invalid
 from runs.actions.control import cancel, pause, resume
 from runs.actions.decide import decide
 from runs.actions.rollback import roll_back
+from runs.delivery.deploy import shell
 from runs.delivery.deploy.commands import Commands
 from runs.delivery.deploy.target import DeployError, Version
 from runs.evidence.gathering import export_bundle
@@ -211,6 +212,20 @@ def test_commands_get_only_the_named_variables_and_never_leak_them(proxy, versio
         target.start(version)
     Commands.parse(proxy.rules(stop_command='echo "stopped with $DEPLOY_KEY"', pass_env=["DEPLOY_KEY"])).stop(version)
     assert version.folder.with_suffix(".log").read_text() == "[][***********]\nstopped with ***********\n"
+
+
+def test_what_a_server_prints_after_the_log_was_masked_is_not_reported(proxy, version, monkeypatch):
+    overwrite = shell._overwrite
+
+    def then_print(log, secrets):
+        overwrite(log, secrets)
+        with version.folder.with_suffix(".log").open("ab") as server:
+            server.write(b"serving with hunter-two")
+
+    monkeypatch.setattr(shell, "_overwrite", then_print)
+    monkeypatch.setenv("DEPLOY_KEY", "hunter-two")
+    with pytest.raises(DeployError, match=r"status 3\. unwell$"):
+        Commands.parse(proxy.rules(start_command="echo unwell; exit 3", pass_env=["DEPLOY_KEY"])).start(version)
 
 
 def test_a_start_command_that_stays_in_the_foreground_is_explained(proxy, version):

@@ -33,11 +33,12 @@ def run_command(target: Target, label: str, command: str, version: Version, **va
             stderr=log,
             start_new_session=True,
         ).returncode
+        # A server may print a value at any time, so only what is there before the masking can be reported.
+        end = log.seek(0, os.SEEK_END)
         _overwrite(log, [os.fsencode(env[name]) for name in target.pass_env if env[name]])
         if status == 0:
             return
-        log.seek(max(start, log.seek(0, os.SEEK_END) - TAIL_BYTES))
-        output = log.read(TAIL_BYTES)
+        output = log.read(end - log.seek(min(end, max(start, end - TAIL_BYTES))))
     how = f"ended with status {status}"
     if status == 124:
         how = f"did not return within {target.command_seconds:g} s (a server must be left in the background)"
