@@ -15,6 +15,7 @@ from approvals.errors import Conflict
 from approvals.ledger.actors import Actor
 from approvals.ledger.models import Event
 from runs.actions.control import cancel
+from runs.coding.proof.account import MOST_FRAMES
 from runs.engine.foreground import drive
 from runs.management.reports import outcome_lines, run_as_json
 from runs.models import Attempt, Run
@@ -22,7 +23,8 @@ from runs.narration import narrate
 
 EXIT_CODES = {Run.State.SUCCEEDED: 0, Run.State.FAILED: 1, Run.State.CANCELLED: 1}
 WAITING, INTERRUPTED = 3, 128 + signal.SIGINT
-FEEDBACK_LINES, FEEDBACK_WIDTH = 5, 240
+# Enough to reach the first failure's exception, below its test and frames.
+FEEDBACK_LINES, FEEDBACK_WIDTH = MOST_FRAMES + 3, 240
 
 
 class FollowingCommand(commands.Command):

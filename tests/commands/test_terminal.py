@@ -132,6 +132,13 @@ def test_a_failed_run_exits_1_and_resumes(terminal, repo):
     assert "succeeded" in terminal("resume", shown.split()[1], "--guidance", "Keep the cents.")
 
 
+def test_progress_shows_the_exception_below_a_deep_traceback(terminal, repo):
+    deep = "def total(p):\n    return a(p)\ndef a(p):\n    return b(p)\ndef b(p):\n    return p / 0\n"
+    terminal.use(whole("calc.py", deep))
+    shown = "".join(terminal.start("run", GOAL, *on(repo), "--max-attempts", 1).communicate(timeout=120))
+    assert "    TypeError: unsupported operand" in shown
+
+
 def test_an_unproven_change_exits_3_and_can_be_rejected(terminal, tmp_path):
     repo = Repo(tmp_path / "green", {"calc.py": FIXED, "test_calc.py": TESTS})
     terminal.use(whole("NOTES.md", "Prices are in euros.\n"))
