@@ -131,7 +131,9 @@ class Policy(Schema):
     )
     phase_token_cap: Annotated[Count | None, About(BUDGET, raised)] = key(None, "Tokens per phase.")
     phase_cost_cap: Annotated[Dollars | None, About(BUDGET, raised)] = key(None, "US dollars per phase.")
-    phase_time_cap: Annotated[Seconds | None, About(BUDGET, raised)] = key(None, "Seconds per phase.")
+    phase_time_cap: Annotated[Seconds | None, About(BUDGET, raised)] = key(
+        None, "Seconds per phase, not counting an attempt that a crash interrupted."
+    )
     monthly_cost_cap: Annotated[Dollars | None, About(BUDGET, raised)] = key(
         None, "US dollars per calendar month (UTC) for the project."
     )
