@@ -62,8 +62,9 @@ def test_a_diff_may_be_what_a_file_holds(attempt, name):
     assert attempt(CALC, whole(name, HEADER + HUNK)).texts == {name: HEADER + HUNK}
 
 
-def test_a_diff_beside_a_request_is_a_quotation(attempt):
-    done = attempt(CALC, diff(CREATE, "I tried:") + "READ: calc.py", FIX)
+@pytest.mark.parametrize("intro", ["I tried:", ""])
+def test_a_diff_beside_a_request_is_a_quotation(attempt, intro):
+    done = attempt(CALC, diff(CREATE, intro) + "READ: calc.py", FIX)
     assert done.texts == {"calc.py": FIXED}
 
 

@@ -5,7 +5,7 @@ from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from itertools import pairwise
 
-from runs.coding.edits.forms import Delete, Edit, EditError, Hunk, Replace
+from runs.coding.edits.forms import Block, Delete, Edit, EditError, Hunk, Replace, Reply
 from runs.coding.edits.names import Exists
 from runs.coding.edits.search import dividers
 
@@ -25,7 +25,27 @@ def names_files(body: Sequence[str], exists: Exists) -> bool:
     return any(new for _, new, _ in _sections(body, exists))
 
 
-def edits_in_diff(body: Sequence[str], path: str, exists: Exists) -> Iterator[Hunk | Delete]:
+def edits_in_diffs(diffs: Sequence[tuple[str, list[str]]], reply: Reply, exists: Exists) -> list[Hunk | Delete]:
+    """A diff is a quotation beside a handover or a mere request, and a summary of what another form holds."""
+    sent = [edit for edit in reply.edits if not isinstance(edit, Block) or edit.named]
+    if reply.handover or not diffs or (not sent and (reply.reads or reply.finds)):
+        return []
+    whole = {edit.path for edit in sent if not isinstance(edit, Replace)}
+    guessed = {line.strip() for e in reply.edits if isinstance(e, Block) and not e.named for line in e.lines}
+    edits: list[Hunk | Delete] = []
+    for path, body in diffs:
+        added = _marked(body, "+")
+        is_summary = path in whole or (sent and not path) or (added and added <= guessed)
+        if is_summary and not names_files(body, exists):
+            continue
+        found = list(_edits_in(body, path, exists))
+        if path and not found:
+            raise EditError(f"The diff for {path} marks no line with + or - in its first column.")
+        edits += found
+    return list(_not_yet_made(dict.fromkeys(edits), sent, whole, exists))
+
+
+def _edits_in(body: Sequence[str], path: str, exists: Exists) -> Iterator[Hunk | Delete]:
     """`path` is for lines that no header names."""
     if any(_BEYOND_TEXT.match(line) and not _PREAMBLE.match(line) for line in body):
         raise EditError(f"A diff can change only the text of files. {_OTHER_FORMS}")
@@ -42,9 +62,10 @@ def edits_in_diff(body: Sequence[str], path: str, exists: Exists) -> Iterator[Hu
             yield from _hunks(lines, new, creates=bool(lines) and lines[0].startswith("@@ -0,0"))
 
 
-def not_yet_made(edits: Iterable[Hunk | Delete], sent: Sequence[Edit], exists: Exists) -> Iterator[Hunk | Delete]:
+def _not_yet_made(
+    edits: Iterable[Hunk | Delete], sent: Sequence[Edit], whole: Collection[str], exists: Exists
+) -> Iterator[Hunk | Delete]:
     """Those of a diff's edits that the reply's other forms leave to it."""
-    whole = {edit.path for edit in sent if not isinstance(edit, Replace)}
     full_paths = {edit.path.rpartition("/")[2]: edit.path for edit in sent}
     searched: defaultdict[str, Counter[str]] = defaultdict(Counter)
     for other in sent:
@@ -56,7 +77,7 @@ def not_yet_made(edits: Iterable[Hunk | Delete], sent: Sequence[Edit], exists: E
             yield edit
 
 
-def marked(lines: Sequence[str], mark: str) -> set[str]:
+def _marked(lines: Sequence[str], mark: str) -> set[str]:
     return {line[1:].strip() for line in lines if line.startswith(mark)} - {""}
 
 
@@ -74,8 +95,8 @@ def as_replace(hunk: Hunk, known: Collection[str]) -> Replace:
 
 def _is_among(hunk: Hunk, searched: Counter[str]) -> bool:
     """Whether SEARCH blocks make the same change, or another to the same lines. A line that they keep counts twice."""
-    removed = marked(hunk.lines, "-")
-    changed = removed | marked(hunk.lines, "+")
+    removed = _marked(hunk.lines, "-")
+    changed = removed | _marked(hunk.lines, "+")
     return {searched[line] for line in removed} == {1} or (bool(changed) and changed <= searched.keys())
 
 

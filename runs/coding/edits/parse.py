@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from itertools import pairwise
 from pathlib import PurePosixPath
 
-from runs.coding.edits.diffs import edits_in_diff, is_diff, marked, names_files, not_yet_made
-from runs.coding.edits.forms import Block, Delete, EditError, Hunk, Replace, Reply
+from runs.coding.edits.diffs import edits_in_diffs, is_diff, names_files
+from runs.coding.edits.forms import Block, Delete, EditError, Replace, Reply
 from runs.coding.edits.names import DOCUMENTS, LONGEST, Exists, file_names, mentioned_path, named_path, undecorated
 from runs.coding.edits.search import dividers
 from runs.coding.edits.source import split_lines
@@ -84,28 +84,8 @@ class _Parser:
                 if info.isalpha() and (fence := _FENCE.fullmatch(marks + info)):
                     at = self._fence(at, fence)
             at += 1
-        self._add_diffs()
+        self.reply.edits += edits_in_diffs(self.diffs, self.reply, self.exists)
         return self.reply
-
-    def _add_diffs(self) -> None:
-        """A diff is a quotation beside a handover or a mere request, and a summary of what another form holds."""
-        reply = self.reply
-        sent = [edit for edit in reply.edits if not isinstance(edit, Block) or edit.named]
-        if reply.handover or not self.diffs or (not sent and (reply.reads or reply.finds)):
-            return
-        whole = {edit.path for edit in sent if not isinstance(edit, Replace)}
-        guessed = {line.strip() for e in reply.edits if isinstance(e, Block) and not e.named for line in e.lines}
-        edits: list[Hunk | Delete] = []
-        for path, body in self.diffs:
-            added = marked(body, "+")
-            is_summary = path in whole or (sent and not path) or (added and added <= guessed)
-            if is_summary and not names_files(body, self.exists):
-                continue
-            found = list(edits_in_diff(body, path, self.exists))
-            if path and not found:
-                raise EditError(f"The diff for {path} marks no line with + or - in its first column.")
-            edits += found
-        reply.edits += not_yet_made(dict.fromkeys(edits), sent, self.exists)
 
     def _note_heading(self, line: str) -> None:
         path = named_path(line, self.exists)

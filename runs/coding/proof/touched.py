@@ -101,7 +101,7 @@ def _is_only_named_like_a_test(change: Change) -> bool:
     folder, _, name = change.path.rpartition("/")
     if not re.fullmatch(r"(?!test_)\w+_(test|spec)\.py", name) or is_test_path(f"{folder}/"):
         return False
-    return not _TEST_WORDS.search((change.before or b"") + (change.after or b""))
+    return not _has_test_words(change)
 
 
 def _may_be_code_or_helper(change: Change, holding_tests: Collection[str]) -> bool:
@@ -110,7 +110,11 @@ def _may_be_code_or_helper(change: Change, holding_tests: Collection[str]) -> bo
     if change.before is None or top not in ("spec", "testing") or not rest.endswith(".py") or is_test_path(f"./{rest}"):
         return False
     holds_tests = any(path.startswith(f"{top}/") for path in holding_tests)
-    return not holds_tests and not _TEST_WORDS.search((change.before or b"") + (change.after or b""))
+    return not holds_tests and not _has_test_words(change)
+
+
+def _has_test_words(change: Change) -> bool:
+    return bool(_TEST_WORDS.search((change.before or b"") + (change.after or b"")))
 
 
 def _holds_cases(change: Change, base: Tree, baseline: Report, installed: Collection[str]) -> bool:
